@@ -1,0 +1,1 @@
+"""A Jupyter tuning assistant for Spark on YARN."""

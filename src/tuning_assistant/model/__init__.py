@@ -1,0 +1,1 @@
+"""Predictions: what Spark would ask for, what YARN would grant, and how the work would run."""

@@ -1,0 +1,45 @@
+"""The snapshot: everything known about one application at one moment."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from tuning_assistant.snapshot.cluster import Cluster
+from tuning_assistant.snapshot.settings import Settings
+from tuning_assistant.snapshot.workload import Workload
+
+ASSUMED_SPARK = (3, 5)
+
+
+class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a notebook cell must know to start this session again."""
+
+    own_keys: tuple[str, ...] = ()  # set by the user, not by spark-defaults.conf or by Spark itself
+    hive: bool = False
+    ignored: dict[str, str] = {}  # asked of a builder once it was too late; `spark.conf` echoes them
+    names: dict[str, str] = {}  # notebook variable -> "session", "context", "sql" or "sql-context"
+
+
+class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Facts only, with secrets already hidden. A part that could not be read is None, and `missing` says why."""
+
+    source: Literal["session", "application", "event-log", "description"]
+    conf: dict[str, str]  # the Spark settings in effect
+    label: str = ""  # shown under the verdict: a demo's scale, a file's name
+    taken_at: float | None = None  # seconds since the epoch
+    spark_version: str | None = None
+    app_id: str | None = None
+    user: str | None = None  # as YARN knows them
+    queue: str | None = None  # where YARN placed the application, which need not be spark.yarn.queue
+    dataproc_image: str | None = None  # "2.2"; "" on Dataproc of an unknown image; None elsewhere
+    session: Session | None = None
+    cluster: Cluster | None = None
+    workload: Workload | None = None
+    missing: tuple[str, ...] = ()  # one line each: what is absent, and how to supply it
+    assumed: tuple[str, ...] = ()  # one line each: a Spark-side input that was neither measured nor configured
+
+    @property
+    def settings(self) -> Settings:
+        match = re.match(r"(\d{1,3})\.(\d{1,3})", self.spark_version or "")
+        return Settings(self.conf, (int(match[1]), int(match[2])) if match else ASSUMED_SPARK)

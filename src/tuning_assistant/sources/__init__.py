@@ -1,0 +1,1 @@
+"""Readers that turn sessions, REST replies and files into snapshots."""
