@@ -20,7 +20,7 @@ class Kept:
     """A command that runs under this script."""
 
     def __init__(self, command, *, log, env=None, cwd=None):
-        with open(log, "ab") as output:
+        with log.open("ab") as output:
             self.process = subprocess.Popen(
                 [sys.executable, "-I", __file__, *map(str, command)],
                 stdin=subprocess.PIPE,
