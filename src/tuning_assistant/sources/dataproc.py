@@ -1,0 +1,89 @@
+"""Recognise Dataproc without its metadata server, and know what each image sets by default."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuning_assistant.errors import SettingError, SourceError
+from tuning_assistant.sources.files import read_bytes
+
+_VARIABLES = ("DATAPROC_IMAGE_VERSION", "DATAPROC_VERSION")
+_MARKERS = ("etc/google-dataproc/dataproc.properties", "usr/local/share/google/dataproc")
+_SPARK_VERSIONS = {"2.0": "3.1.3", "2.1": "3.3.2", "2.2": "3.5.3", "2.3": "3.5.3", "3.0": "4.1.2"}
+_MEMORY_ONLY_IMAGES = ("2.0", "2.1")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """An image's defaults, taken from public descriptions of 2.0 and 2.2 clusters: all of it is assumed."""
+
+    image: str
+    spark_version: str
+    yarn: dict[str, str]
+    conf: dict[str, str]
+
+
+def detect(spark_conf: Mapping[str, str], environ: Mapping[str, str], root: Path = Path("/")) -> str | None:
+    """Return the image, such as "2.2"; "" on Dataproc of an unknown image; None elsewhere."""
+    versions = [environ[name] for name in _VARIABLES if environ.get(name)] or _machine_versions(root)
+    for version in versions:
+        if image := _image(version):
+            return image
+    marked = any(os.path.exists(root / marker) for marker in _MARKERS)  # noqa: PTH110 (never raises)
+    return "" if versions or marked or in_settings(spark_conf) else None
+
+
+def in_settings(spark_conf: Mapping[str, str]) -> bool:
+    """Whether an application's own settings show that it runs on Dataproc, wherever we run."""
+    tags = spark_conf.get("spark.yarn.tags", "")
+    return "dataproc_" in tags or any(key.startswith("spark.dataproc.") for key in spark_conf)
+
+
+def preset(image: str, worker: tuple[int, int] | None = None) -> Preset:
+    """Return an image's defaults. Some follow from a worker's YARN memory in MiB and its vcores."""
+    known = _image(str(image))
+    if known not in _SPARK_VERSIONS:
+        raise SettingError(
+            f"There is no preset for Dataproc image {image!r}. Give one of {', '.join(_SPARK_VERSIONS)}."
+        )
+    calculator = "Default" if known in _MEMORY_ONLY_IMAGES else "Dominant"
+    yarn = {
+        "yarn.scheduler.capacity.resource-calculator": f"org.apache.hadoop.yarn.util.resource.{calculator}ResourceCalculator",
+        "yarn.scheduler.minimum-allocation-mb": "1",
+        "yarn.scheduler.maximum-allocation-vcores": "32000",
+    }
+    conf = {
+        "spark.yarn.unmanagedAM.enabled": "true",
+        "spark.yarn.am.memory": "640m",
+        "spark.dynamicAllocation.enabled": "true",
+        "spark.dynamicAllocation.minExecutors": "1",
+        "spark.dynamicAllocation.maxExecutors": "10000",
+        "spark.executor.instances": "2",
+        "spark.shuffle.service.enabled": "true",
+        "spark.scheduler.mode": "FAIR",
+    }
+    if worker:
+        memory_mb, vcores = worker
+        yarn["yarn.scheduler.maximum-allocation-mb"] = str(memory_mb)
+        # Two executors fill a worker, each with the default overhead of a tenth, or 384 MiB.
+        container_mb = memory_mb // 2
+        heap_mb = container_mb - max(container_mb // 11, 384)
+        if heap_mb >= 512:
+            conf |= {"spark.executor.cores": str(max(vcores // 2, 1)), "spark.executor.memory": f"{heap_mb}m"}
+    return Preset(known, _SPARK_VERSIONS[known], yarn, conf)
+
+
+def _image(version: str) -> str:
+    match = re.match(r"\d+\.\d+", version.strip())
+    return match[0] if match else ""
+
+
+def _machine_versions(root: Path) -> list[str]:
+    """A kernel started by systemd does not inherit /etc/environment."""
+    try:
+        text = read_bytes(root / "etc/environment", 1024**2).decode(errors="replace")
+    except SourceError:
+        return []
+    return re.findall(rf"^(?:export )?(?:{'|'.join(_VARIABLES)})=[\"']?([^\"'\s]+)", text, re.M)
