@@ -1,13 +1,146 @@
-"""What is known about a YARN cluster: its nodes, queues and applications."""
+"""What is known about a YARN cluster: its nodes, queues and applications.
+
+Wherever a dict is keyed by label, "" is the default partition.
+"""
 
 from typing import Literal
 
 from msgspec import Struct
 
+# Topics of `Cluster.assumed` that a setting can settle.
+CALCULATOR = "resource calculator"
+MINIMUM_ALLOCATION = "minimum allocation"
+MAXIMUM_ALLOCATION = "maximum allocation"
+INCREMENT = "allocation increment"
+AM_SHARE = "AM share"
+
 
 class Resources(Struct, frozen=True, array_like=True):
     memory_mb: int
     vcores: int
+
+    def __add__(self, other: "Resources") -> "Resources":
+        return Resources(self.memory_mb + other.memory_mb, self.vcores + other.vcores)
+
+    def __sub__(self, other: "Resources") -> "Resources":
+        return Resources(self.memory_mb - other.memory_mb, self.vcores - other.vcores)
+
+    def __mul__(self, factor: float) -> "Resources":
+        """Rounds towards zero, as Resources.multiply does."""
+        return Resources(int(self.memory_mb * factor), int(self.vcores * factor))
+
+    def at_most(self, other: "Resources") -> "Resources":
+        return Resources(min(self.memory_mb, other.memory_mb), min(self.vcores, other.vcores))
+
+    def at_least(self, other: "Resources") -> "Resources":
+        return Resources(max(self.memory_mb, other.memory_mb), max(self.vcores, other.vcores))
+
+    def less(self, other: "Resources") -> "Resources":
+        """Subtract, stopping at zero."""
+        return Resources(max(self.memory_mb - other.memory_mb, 0), max(self.vcores - other.vcores, 0))
+
+
+NOTHING = Resources(0, 0)
+
+
+class Containers(Struct, frozen=True, array_like=True):
+    """So many containers of one size."""
+
+    size: Resources
+    count: int
+    label: str = ""
+
+
+class NodeLoad(Struct, frozen=True, kw_only=True):
+    """What the NodeManager last measured, as opposed to what is allocated."""
+
+    host_memory_mb: int
+    host_cpus: float  # busy logical CPUs; negative if unavailable
+    containers_memory_mb: int
+    containers_vcores: float
+
+
+class Worker(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A NodeManager that counts towards the cluster's size. Unhealthy and lost ones do not."""
+
+    id: str
+    total: Resources
+    used: Resources = NOTHING
+    label: str = ""
+    draining: bool = False  # takes no new container, and YARN shrinks it to what it holds
+    load: NodeLoad | None = None
+
+
+class Amount(Struct, frozen=True, array_like=True):
+    """A capacity as the administrator wrote it. Percentages are of the parent's, but of the cluster under Fair."""
+
+    kind: Literal["percent", "weight", "absolute"]
+    memory: float
+    vcores: float
+
+
+class Reported(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The ResourceManager's own figures, which hold until the cluster or the settings change."""
+
+    guaranteed: Resources  # the steady fair share under Fair
+    maximum: Resources
+    am_limit: Resources | None = None
+    fair_share: Resources | None = None  # instantaneous; only while the queue runs something
+
+
+class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One queue in one partition."""
+
+    capacity: Amount = Amount("percent", 0, 0)  # the weight under Fair
+    maximum: Amount | None = None
+    am_share: float = 0.1  # -1 lifts the limit under Fair
+    used: Resources = NOTHING  # includes reservations under the Capacity Scheduler
+    am_used: Resources = NOTHING
+    reported: Reported | None = None
+
+
+class QueueUser(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    used: dict[str, Resources] = {}  # by label
+    am_used: dict[str, Resources] = {}
+    running: int = 0
+    waiting: int = 0
+    active: bool = False  # has requests outstanding
+
+
+class Queue(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    path: str
+    leaf: bool = True
+    quotas: dict[str, Quota] = {}  # by label
+    stopped: bool = False
+    labels: tuple[str, ...] | None = None  # those it may use; None: as its parent, and every label at the root
+    default_label: str = ""
+    max_allocation: Resources = NOTHING  # 0: as its parent
+    preemptable: bool = False
+    # Applications, counted in leaves only.
+    running: int = 0
+    waiting: int = 0  # for room under the AM limit
+    parked: int = 0  # by a limit on running applications
+    max_running: int | None = None  # max-parallel-apps, or maxRunningApps
+    # The Capacity Scheduler's.
+    max_applications: int | None = None  # None: in proportion to its capacity
+    max_user_applications: int | None = None  # None: follows from the user limit
+    user_limit_factor: float = 1.0
+    min_user_percent: float = 100.0
+    user_weights: dict[str, float] = {}
+    users: dict[str, QueueUser] = {}
+    # The Fair Scheduler's.
+    min_resources: Resources = NOTHING
+    drf: bool = False
+
+    @property
+    def parent(self) -> str:
+        return self.path.rpartition(".")[0]
+
+    def quota(self, label: str) -> Quota:
+        return self.quotas.get(label, _NO_QUOTA)
+
+
+_NO_QUOTA = Quota()
 
 
 class Application(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -20,8 +153,41 @@ class Application(Struct, frozen=True, kw_only=True, omit_defaults=True):
     containers: int = 0
     started_at: float | None = None  # seconds since the epoch
     tags: tuple[str, ...] = ()
+    am: Resources = NOTHING  # what it is charged against the AM limit, or will be once admitted
+    am_label: str = ""
+    unmanaged: bool = False
+    admitted: bool = True  # False while an AM limit or a limit on running applications holds it back
+    labelled: dict[str, Resources] = {}  # the part of `used` and `reserved` outside the default partition
+    reserved: Resources = NOTHING
+    wants: Containers | None = None  # outstanding requests
+    placed: dict[str, Resources] | None = None  # by node; None if not read
 
 
 class Cluster(Struct, frozen=True, kw_only=True, omit_defaults=True):
     scheduler: Literal["capacity", "fair", "fifo"]
     applications: tuple[Application, ...] = ()
+    nodes: tuple[Worker, ...] = ()
+    queues: tuple[Queue, ...] = ()  # each after its parent
+    hadoop_version: str | None = None
+    dominant: bool = False  # the Capacity Scheduler's calculator counts vcores
+    minimum: Resources = Resources(1024, 1)
+    maximum: Resources = Resources(8192, 4)  # as configured; YARN also stops at the largest node
+    increment: Resources = Resources(1024, 1)  # the Fair Scheduler's
+    max_applications: int = 10_000
+    user_max_running: dict[str, int] = {}  # by user; "" holds the default
+    shared_labels: tuple[str, ...] = ()  # non-exclusive partitions
+    unusable_nodes: int = 0  # unhealthy or lost
+    freed: tuple[Containers, ...] = ()  # ended, but still counted in `nodes` since their nodes are unknown
+    assumed: tuple[str, ...] = ()  # one line each, "topic: sentence"
+
+    @property
+    def counts_vcores(self) -> bool:
+        return self.scheduler == "fair" or (self.scheduler == "capacity" and self.dominant)
+
+    def assumes(self, topic: str) -> bool:
+        return any(line.startswith(f"{topic}:") for line in self.assumed)
+
+    def older_than(self, major: int, minor: int) -> bool:
+        """Whether Hadoop is known to be older than this."""
+        parts = (self.hadoop_version or "").split(".")[:2]
+        return len(parts) == 2 and all(map(str.isdecimal, parts)) and tuple(map(int, parts)) < (major, minor)

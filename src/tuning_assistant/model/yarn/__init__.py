@@ -1,1 +1,37 @@
-"""What the YARN schedulers grant."""
+"""What the YARN schedulers grant. docs/grant.md gives the rules."""
+
+from tuning_assistant.model.yarn.admin import admin_controls, lift
+from tuning_assistant.model.yarn.allocation import allocate, leaf_path
+from tuning_assistant.model.yarn.changes import with_settings, with_workers, without, worker_count
+from tuning_assistant.model.yarn.results import (
+    Allocation,
+    Ceiling,
+    Concurrency,
+    Control,
+    OtherRoom,
+    Packing,
+    QueueRoom,
+    Request,
+)
+from tuning_assistant.model.yarn.sharing import concurrent, room_for_others
+
+__all__ = [
+    "Allocation",
+    "Ceiling",
+    "Concurrency",
+    "Control",
+    "OtherRoom",
+    "Packing",
+    "QueueRoom",
+    "Request",
+    "admin_controls",
+    "allocate",
+    "concurrent",
+    "leaf_path",
+    "lift",
+    "room_for_others",
+    "with_settings",
+    "with_workers",
+    "without",
+    "worker_count",
+]

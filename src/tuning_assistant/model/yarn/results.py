@@ -71,3 +71,38 @@ class Allocation:
     queue: QueueRoom
     packing: tuple[Packing, ...]
     assumptions: tuple[str, ...]  # one line each, "topic: sentence"
+
+
+@dataclass(frozen=True)
+class Control:
+    """One of the administrator's settings: a slider if it has `high`, otherwise a choice."""
+
+    key: str
+    label: str
+    value: str
+    low: float | None = None
+    high: float | None = None
+    step: float | None = None
+    suffix: str = ""  # follows the number in the setting's text
+    choices: tuple[str, ...] = ()
+    assumed: bool = False
+
+
+@dataclass(frozen=True)
+class Concurrency:
+    """How many applications of one shape can run at once, beside those that run today."""
+
+    applications: int
+    executors: int  # in each
+    limit: str  # what stops the next one
+    sentence: str
+
+
+@dataclass(frozen=True)
+class OtherRoom:
+    """What another queue, or another user of the same queue, can count on."""
+
+    name: str
+    guaranteed: Resources
+    used: Resources
+    available: Resources  # what it could still get, beyond `used`

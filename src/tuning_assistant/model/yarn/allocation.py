@@ -1,0 +1,133 @@
+"""What YARN grants one new application."""
+
+from dataclasses import replace
+
+from tuning_assistant.model.yarn.capacity import CapacityScheduler
+from tuning_assistant.model.yarn.ceilings import Ceilings
+from tuning_assistant.model.yarn.fair import FairScheduler
+from tuning_assistant.model.yarn.results import Allocation, Ceiling, QueueRoom, Request
+from tuning_assistant.model.yarn.scheduler import UNLIMITED, Scheduler
+from tuning_assistant.snapshot.cluster import NOTHING, Cluster
+from tuning_assistant.snapshot.cluster_tree import QueueTree
+from tuning_assistant.snapshot.units import counted
+
+_SCHEDULERS = {"capacity": CapacityScheduler, "fair": FairScheduler, "fifo": Scheduler}
+
+
+def scheduler_for(cluster: Cluster, request: Request) -> Scheduler:
+    return _SCHEDULERS[cluster.scheduler](cluster, request)
+
+
+def leaf_path(cluster: Cluster, name: str) -> str:
+    """Return the full path of a leaf queue, or raise SettingError naming the queues that exist."""
+    return QueueTree(cluster).leaf(name).path
+
+
+def allocate(cluster: Cluster, request: Request) -> Allocation:
+    """Return what the application gets if it is submitted now and the others keep what they hold."""
+    scheduler = scheduler_for(cluster, request)
+    limits = Ceilings(scheduler)
+    refusals = scheduler.admission()
+    if not any(ceiling.executors_high == 0 for ceiling in refusals):
+        refusals += limits.for_am()
+    ceilings = _merged(refusals, limits.for_executors())
+    target = UNLIMITED if request.executors is None else max(request.executors, 0)
+    executors = min(target, *(ceiling.executors for ceiling in ceilings))
+    executors_high = min(target, *(ceiling.executors_high for ceiling in ceilings))
+    am = scheduler.am or NOTHING
+    placed_am = scheduler.am if scheduler.am_label == scheduler.label and not refusals else None
+    pool = scheduler.pool(scheduler.label)
+    return Allocation(
+        executor=scheduler.executor,
+        am=am,
+        executors=executors,
+        executors_high=executors_high,
+        used=NOTHING if refusals else am + scheduler.executor * executors,
+        ceilings=tuple(ceilings),
+        binding=_binding(scheduler, [c.limit for c in refusals or ceilings if c.executors == executors]),
+        blocked=_blocked(refusals),
+        counts_vcores=cluster.counts_vcores,
+        minimum=cluster.minimum,
+        step_mb=scheduler.step.memory_mb,
+        largest=scheduler.largest,
+        workers=pool.workers,
+        queue=_queue_room(scheduler),
+        packing=pool.pack(scheduler.executor, placed_am, executors),
+        assumptions=(*cluster.assumed, *_caveats(scheduler, limits)),
+    )
+
+
+def _merged(refusals: list[Ceiling], ceilings: list[Ceiling]) -> list[Ceiling]:
+    """Return one ceiling for each limit. A limit that only may refuse allows, at best, what the others do."""
+    best = min(ceiling.executors_high for ceiling in ceilings)
+    merged = {ceiling.limit: ceiling for ceiling in ceilings}
+    for refusal in refusals:
+        high = merged[refusal.limit].executors_high if refusal.limit in merged else best
+        merged[refusal.limit] = replace(refusal, executors_high=min(refusal.executors_high, high))
+    return list(merged.values())
+
+
+def _binding(scheduler: Scheduler, tied: list[str]) -> tuple[str, ...]:
+    """A queue that may use the whole cluster is not to blame when the nodes are full."""
+    total = scheduler.tree.total(scheduler.label)
+    unlimited = all(scheduler.tree.maximum(queue.path, scheduler.label) == total for queue in scheduler.chain)
+    if unlimited and {"node-memory", "node-vcores"} & {*tied}:
+        return tuple(limit for limit in tied if limit != "queue-max")
+    return tuple(tied)
+
+
+def _blocked(refusals: list[Ceiling]) -> str | None:
+    if not refusals:
+        return None
+    first = min(refusals, key=lambda ceiling: ceiling.executors_high)
+    return f"{first.arithmetic[:-1]}, unless timing favours it." if first.executors_high else first.arithmetic
+
+
+def _queue_room(scheduler: Scheduler) -> QueueRoom:
+    leaf, label = scheduler.leaf, scheduler.label
+    limits = scheduler.user_limits(leaf, label)
+    if limits:
+        own = limits.used.get(scheduler.user, NOTHING)
+    else:
+        apps = scheduler.cluster.applications
+        own = sum((app.used for app in apps if app.queue == leaf.path and app.user == scheduler.user), NOTHING)
+    maximum = scheduler.tree.total(label)
+    for queue in scheduler.chain:
+        maximum = maximum.at_most(scheduler.tree.maximum(queue.path, label))
+    return QueueRoom(
+        path=leaf.path,
+        guaranteed=scheduler.tree.guaranteed(leaf.path, label),
+        maximum=maximum,
+        user_limit=limits.limit(scheduler.user).at_least(NOTHING) if limits else None,
+        used_by_user=own,
+        used_by_others=leaf.quota(label).used.less(own),
+    )
+
+
+def _caveats(scheduler: Scheduler, limits: Ceilings) -> list[str]:
+    cluster, leaf = scheduler.cluster, scheduler.leaf
+    lines = []
+    if cluster.scheduler == "fifo":
+        lines.append("FIFO scheduler: only the nodes' memory is modelled, and earlier applications are served first.")
+    if any(queue.preemptable for queue in cluster.queues):
+        lines.append(
+            "preemption: it is on and not modelled. Executors above the queue's guarantee can be taken back, "
+            "and others' containers may be ended to honour it."
+        )
+    if limits.rivals:
+        waiting = counted(sum(group.count for _, group in limits.rivals), "container")
+        lines.append(f"arrival order: other applications wait for {waiting}; the sure grant lets them go first.")
+    if leaf.waiting or leaf.parked:
+        lines.append(
+            f"waiting applications: {leaf.waiting + leaf.parked:,} in {leaf.path} may start first, and what they "
+            "will then ask for is unknown."
+        )
+    if scheduler.pool(scheduler.label).reservations:
+        lines.append("reservations: other applications have reserved nodes, and YARN does not say which.")
+    if cluster.freed:
+        lines.append("freed containers: their nodes are unknown, so each counts as a gap of its own size and no more.")
+    if leaf.user_limit_factor == -1 and cluster.hadoop_version is None:
+        lines.append(
+            "user-limit-factor: -1 means no limit, as from Hadoop 3.4. Older versions refuse every application."
+        )
+    return lines

@@ -1,0 +1,179 @@
+"""The same cluster after something has changed: applications ended, workers added, settings edited."""
+
+import operator
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SettingError
+from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Containers, Queue, Resources, Worker
+from tuning_assistant.snapshot.cluster_input import MAX_NODES
+from tuning_assistant.snapshot.cluster_queue_keys import unreported
+from tuning_assistant.snapshot.cluster_settings import apply_settings, as_texts, not_modelled
+from tuning_assistant.snapshot.cluster_tree import lineage
+from tuning_assistant.snapshot.units import counted
+
+
+def with_settings(cluster: Cluster, yarn: Mapping[str, object]) -> Cluster:
+    """Return the cluster after an administrator's change, given in YARN's own key names."""
+    keys = as_texts(yarn)
+    if not keys:
+        return cluster
+    changed, unknown = apply_settings(cluster, keys)
+    notes = list(not_modelled(unknown))
+    if changed.dominant and not cluster.dominant and cluster.applications:
+        notes.append("other applications: they keep the one vcore per container that YARN counts for them today.")
+    if (changed.dominant, changed.minimum) != (cluster.dominant, cluster.minimum):
+        changed = replace(changed, queues=tuple(_forget(queue, "am_limit") for queue in changed.queues))
+    return replace(changed, assumed=(*changed.assumed, *notes))
+
+
+def worker_count(cluster: Cluster) -> int:
+    """Return the number of nodes that take new containers."""
+    return sum([not node.draining for node in cluster.nodes])
+
+
+def with_workers(cluster: Cluster, count: int) -> Cluster:
+    """Return the cluster with this many workers. New ones are like the commonest; the emptiest leave first."""
+    if isinstance(count, bool) or not hasattr(type(count), "__index__") or not 0 <= count <= MAX_NODES:
+        raise SettingError(f"workers={count!r:.40} needs a whole number from 0 to {MAX_NODES:,}.")
+    live = [node for node in cluster.nodes if not node.draining]
+    more = operator.index(count) - len(live)
+    if not more:
+        return cluster
+    if not cluster.nodes:
+        raise SettingError("The cluster has no node to take as a model for new workers.")
+    usual = [node for node in live if not node.label] or live or cluster.nodes
+    (total, label), _ = Counter([(node.total, node.label) for node in usual]).most_common(1)[0]
+    notes = []
+    if more > 0:
+        nodes = [*cluster.nodes, *(Worker(id=f"new-{len(live) + n}", total=total, label=label) for n in range(more))]
+        if any(node.total != total for node in live):
+            notes.append(f"workers: each new one offers {total.memory_mb:,} MiB and {counted(total.vcores, 'vcore')}.")
+    else:
+        live.sort(key=lambda node: (node.label != label, node.used.memory_mb, node.total != total))
+        # YARN lets a busy node drain, so others keep their containers.
+        busy = [replace(node, draining=True) for node in live[:-more] if node.used.memory_mb]
+        leaving = {node.id for node in live[:-more]}
+        nodes = [node for node in cluster.nodes if node.id not in leaving] + busy
+        if busy:
+            notes.append(f"workers: the containers on {counted(len(busy), 'removed node')} run on until they end.")
+    queues = tuple(unreported(cluster.queues))
+    return replace(cluster, nodes=tuple(nodes), queues=queues, assumed=(*cluster.assumed, *notes))
+
+
+def without(cluster: Cluster, app_ids: Iterable[str]) -> Cluster:
+    """Return the cluster after these applications have ended. Ids that it does not list are ignored."""
+    ids = {app_ids} if isinstance(app_ids, str) else set(app_ids)
+    ended = [app for app in cluster.applications if app.id in ids]
+    if not ended:
+        return cluster
+    staying = tuple(app for app in cluster.applications if app.id not in ids)
+    nodes, freed = _free_nodes(cluster, ended, staying)
+    queues = {queue.path: queue for queue in cluster.queues}
+    for app in ended:
+        if app.queue in queues:
+            _leave_queue(queues, app, staying, reservations_count=cluster.scheduler == "capacity")
+    result = list(queues.values())
+    if any(new.draining and new is not old for new, old in zip(nodes, cluster.nodes, strict=True)):
+        result = unreported(result)  # the cluster shrinks, and every queue with it
+    elif cluster.scheduler == "fair" and any(a.queue in queues and not queues[a.queue].running for a in ended):
+        result = [_forget(queue, "fair_share") if queue.running else queue for queue in result]
+    return replace(cluster, applications=staying, nodes=nodes, queues=tuple(result), freed=freed)
+
+
+def _forget(queue: Queue, figure: str) -> Queue:
+    """Drop one reported figure, so that it is worked out anew."""
+    quotas = {
+        label: replace(quota, reported=replace(quota.reported, **{figure: None})) if quota.reported else quota
+        for label, quota in queue.quotas.items()
+    }
+    return replace(queue, quotas=quotas)
+
+
+def _free_nodes(
+    cluster: Cluster, ended: list[Application], staying: tuple[Application, ...]
+) -> tuple[tuple[Worker, ...], tuple[Containers, ...]]:
+    unplaced = [app for app in ended if app.placed is None and app.used.memory_mb]
+    if (unplaced or cluster.freed) and all(app.placed is not None or not app.used.memory_mb for app in staying):
+        listed_mb = sum(app.used.memory_mb for app in cluster.applications)
+        listed_mb += sum(group.size.memory_mb * group.count for group in cluster.freed)
+        if listed_mb == sum(node.used.memory_mb for node in cluster.nodes):  # so whatever else a node holds is theirs
+            kept = _by_node(staying)
+            return tuple(_holding(node, kept.get(node.id, NOTHING)) for node in cluster.nodes), ()
+    gone = _by_node(ended)
+    if len(cluster.nodes) == 1:
+        gone, unplaced = {cluster.nodes[0].id: sum((app.used for app in ended), NOTHING)}, []
+    nodes = tuple([_holding(n, n.used.less(gone[n.id])) if n.id in gone else n for n in cluster.nodes])
+    freed = list(cluster.freed)
+    draining_mb = sum(node.used.memory_mb for node in nodes if node.draining) if unplaced else 0
+    for app in unplaced:
+        for group in _containers(app):  # those that may be on a draining node free nothing
+            lost = min(group.count, draining_mb // group.size.memory_mb)
+            freed.append(replace(group, count=group.count - lost))
+    return nodes, tuple(freed)
+
+
+def _holding(node: Worker, used: Resources) -> Worker:
+    return node if used == node.used else replace(node, used=used)
+
+
+def _by_node(apps: Iterable[Application]) -> dict[str, Resources]:
+    held: dict[str, Resources] = {}
+    for app in apps:
+        for node, used in (app.placed or {}).items():
+            held[node] = held.get(node, NOTHING) + used
+    return held
+
+
+def _containers(app: Application) -> list[Containers]:
+    """Return an application's containers, taking all but its AM to be equal, as Spark's are."""
+    am = NOTHING if app.unmanaged else app.am.at_most(app.used)
+    count = max(app.containers - (am != NOTHING), 1)
+    rest = app.used - am
+    label = max(app.labelled, key=lambda name: app.labelled[name].memory_mb, default="")
+    if label and app.labelled[label].memory_mb < rest.memory_mb:
+        label = ""
+    size = Resources(rest.memory_mb // count, rest.vcores // count)
+    groups = Containers(am, 1, app.am_label), Containers(size, count, label)
+    return [group for group in groups if group.size.memory_mb > 0]
+
+
+def _leave_queue(
+    queues: dict[str, Queue], app: Application, staying: tuple[Application, ...], *, reservations_count: bool
+) -> None:
+    total = app.used + app.reserved if reservations_count else app.used
+    held = {"": total.less(sum(app.labelled.values(), NOTHING)), **app.labelled}
+    am = {app.am_label: app.am if app.admitted else NOTHING}
+    for path in lineage(app.queue):
+        quotas = {
+            label: replace(
+                q, used=q.used.less(held.get(label, NOTHING)), am_used=q.am_used.less(am.get(label, NOTHING))
+            )
+            for label, q in queues[path].quotas.items()
+        }
+        queues[path] = replace(queues[path], quotas=quotas)
+    leaf = queues[app.queue]
+    running, waiting, parked = leaf.running, leaf.waiting, leaf.parked
+    if not app.admitted and parked:
+        parked -= 1
+    else:
+        if app.admitted or not waiting:
+            running = max(running - 1, 0)
+        else:
+            waiting -= 1
+        if parked:  # the next in line takes its place
+            parked, waiting = parked - 1, waiting + 1
+    users = dict(leaf.users)
+    if user := users.get(app.user):
+        others = [other for other in staying if other.queue == app.queue and other.user == app.user]
+        users[app.user] = replace(
+            user,
+            used={label: used.less(held.get(label, NOTHING)) for label, used in user.used.items()},
+            am_used={label: used.less(am.get(label, NOTHING)) for label, used in user.am_used.items()},
+            running=max(user.running - app.admitted, 0),
+            waiting=max(user.waiting - (not app.admitted), 0),
+            active=user.active and any(other.wants and other.admitted for other in others),
+        )
+    queues[app.queue] = replace(leaf, running=running, waiting=waiting, parked=parked, users=users)

@@ -1,0 +1,140 @@
+"""What the schedulers have in common. On its own, this is the FIFO scheduler: nothing but the nodes limits it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tuning_assistant.model.yarn.calculator import Calculator
+from tuning_assistant.model.yarn.nodes import Pool
+from tuning_assistant.model.yarn.results import Ceiling, Request
+from tuning_assistant.model.yarn.user_limit import UserLimits
+from tuning_assistant.snapshot.cluster import NOTHING, Cluster, Queue, Resources
+from tuning_assistant.snapshot.cluster_tree import QueueTree
+from tuning_assistant.snapshot.units import counted
+
+UNLIMITED = 2**31 - 1
+NEWCOMER = "\0"  # the name of a user who holds nothing yet
+
+Added = Sequence[tuple[str, Resources]]  # usage on top of today's, by leaf queue
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """What the tightest queue on the way to the root leaves."""
+
+    count: int
+    queue: str
+    maximum: Resources
+    used: Resources
+
+
+def refusal(limit: str, sentence: str, *, certain: bool = True, resource: str = "") -> Ceiling:
+    """Return the ceiling of a limit that keeps the application from starting, or may."""
+    return Ceiling(limit, 0, 0 if certain else UNLIMITED, sentence, resource)
+
+
+class Scheduler:
+    """One scheduler, facing one request."""
+
+    def __init__(self, cluster: Cluster, request: Request) -> None:
+        self.cluster, self.request = cluster, request
+        self.tree = QueueTree(cluster)
+        self.leaf = self.tree.leaf(request.queue)
+        self.chain = self.tree.chain(self.leaf.path)
+        self.user = NEWCOMER if request.user is None else request.user
+        self.label, self.am_label = self.partition(request.executor_label), self.partition(request.am_label)
+        self._pools: dict[str, Pool] = {}
+        self.largest = self._largest()
+        self.executor = self._normalize(request.executor)
+        self.am = self._normalize(request.am) if request.am else None
+
+    @property
+    def step(self) -> Resources:
+        return self.cluster.minimum
+
+    def partition(self, label: str | None) -> str:
+        return ""
+
+    def pool(self, label: str) -> Pool:
+        if label not in self._pools:
+            self._pools[label] = Pool(self.cluster, label)
+        return self._pools[label]
+
+    def calculator(self, label: str) -> Calculator:
+        return Calculator(self.cluster.counts_vcores, self.tree.total(label), self.step)
+
+    def user_limits(self, leaf: Queue, label: str) -> UserLimits | None:
+        return None
+
+    def admission(self, copies: int = 1) -> list[Ceiling]:
+        """Return the limits that keep the last of so many such applications from starting."""
+        return [*self._too_large(), *self._too_many_running(copies)]
+
+    def headroom(self, path: str, label: str, size: Resources, added: Added = ()) -> Headroom:
+        """Return how many containers the maximums of this queue and its ancestors allow."""
+        calculator = self.calculator(label)
+        levels: list[Headroom] = []
+        for queue in reversed(self.tree.chain(path)):
+            maximum, used = self.usable_maximum(queue, label), self.usage(queue, label, added)
+            # The root's maximum is normally the nodes themselves, which have ceilings of their own.
+            if queue.parent or not levels or self.tree.maximum("root", label) != calculator.total:
+                levels.append(Headroom(calculator.count(size, maximum - used), queue.path, maximum, used))
+        return min(levels, key=lambda level: level.count)
+
+    def usable_maximum(self, queue: Queue, label: str) -> Resources:
+        return self.tree.maximum(queue.path, label)
+
+    def usage(self, queue: Queue, label: str, added: Added = ()) -> Resources:
+        below = f"{queue.path}."
+        return sum((more for path, more in added if f"{path}.".startswith(below)), queue.quota(label).used)
+
+    def running_for_user(self) -> int:
+        return sum(app.user == self.user and app.admitted for app in self.cluster.applications)
+
+    def _largest(self) -> Resources:
+        """Mirrors ClusterNodeTracker.getMaxAllowedAllocation, with the queue's own maximum."""
+        largest = self.cluster.maximum
+        for queue in self.chain:
+            own = queue.max_allocation
+            largest = Resources(own.memory_mb or largest.memory_mb, own.vcores or largest.vcores)
+        largest, node = largest.at_most(self.cluster.maximum), NOTHING
+        for label in {node.label for node in self.cluster.nodes}:
+            node = node.at_least(self.pool(label).largest)
+        return largest if node == NOTHING else largest.at_most(node)
+
+    def _normalize(self, asked: Resources) -> Resources:
+        """Mirrors ResourceCalculator.normalize. A request that is too large keeps its size, to be shown."""
+        size = Calculator(True, NOTHING, self.step).up(asked.at_least(self.cluster.minimum))
+        size = size.at_most(self.largest.at_least(asked))
+        return size if self.cluster.counts_vcores else Resources(size.memory_mb, 1)
+
+    def _too_large(self) -> list[Ceiling]:
+        """Mirrors SchedulerUtils.validateResourceRequest, which checks vcores even where nothing else counts them."""
+        for what, asked in (("An executor", self.request.executor), ("The ApplicationMaster", self.request.am)):
+            if asked is None:
+                continue
+            for resource, unit, size, most in (
+                ("memory", "MiB", asked.memory_mb, self.largest.memory_mb),
+                ("vcores", "vcores", asked.vcores, self.largest.vcores),
+            ):
+                if size > most:
+                    sentence = (
+                        f"{what} needs {size:,} {unit}, and {self.leaf.path} allows a container {most:,} at most."
+                    )
+                    return [refusal("max-allocation", sentence, resource=resource)]
+        return []
+
+    def _too_many_running(self, copies: int) -> list[Ceiling]:
+        """Mirrors CSMaxRunningAppsEnforcer and MaxRunningAppsEnforcer."""
+        for queue in reversed(self.chain):
+            if queue.max_running is not None:
+                below = f"{queue.path}."
+                running = sum(q.running + q.waiting for q in self.cluster.queues if f"{q.path}.".startswith(below))
+                if running + copies > queue.max_running:
+                    most = counted(queue.max_running, "application")
+                    return [refusal("max-apps", f"{queue.path} runs {most} at once, and has {running + copies - 1:,}.")]
+        limits = self.cluster.user_max_running
+        allowed = limits.get(self.user, limits.get(""))
+        if allowed is not None and (running := self.running_for_user()) + copies > allowed:
+            most = counted(allowed, "application")
+            return [refusal("max-apps", f"This user may run {most} at once, and has {running + copies - 1:,}.")]
+        return []

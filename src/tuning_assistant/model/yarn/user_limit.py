@@ -1,0 +1,103 @@
+"""The Capacity Scheduler's limit on one user. Mirrors UsersManager.computeUserLimit and LeafQueue.canAssignToUser."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tuning_assistant.model.yarn.calculator import Calculator
+from tuning_assistant.snapshot.cluster import NOTHING, Queue, Resources
+from tuning_assistant.snapshot.cluster_tree import QueueTree, float32
+
+_MAX_ROUNDS = 200  # users who raise each other's share climb one container at a time
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One application's outstanding requests."""
+
+    user: str
+    size: Resources
+    wanted: int
+    most: int  # what the other limits leave of `wanted`
+
+
+class UserLimits:
+    """The users of one leaf queue in one partition."""
+
+    def __init__(self, tree: QueueTree, leaf: Queue, label: str, calculator: Calculator) -> None:
+        self._leaf, self._calculator = leaf, calculator
+        self._weights = {name: weight for queue in tree.chain(leaf.path) for name, weight in queue.user_weights.items()}
+        self.used = {name: user.used.get(label, NOTHING) for name, user in leaf.users.items()}
+        self.active = {name for name, user in leaf.users.items() if user.active}
+        self.guaranteed = tree.guaranteed(leaf.path, label)
+        self._floor = calculator.larger(self.guaranteed, calculator.step)
+        self.uncapped = not tree.cluster.older_than(3, 4) and (
+            leaf.user_limit_factor == -1 or self.guaranteed == NOTHING
+        )
+        if self.uncapped:
+            self._cap = calculator.down(tree.maximum(leaf.path, label))
+        else:
+            self._cap = self._floor * float32(leaf.user_limit_factor)
+
+    def weight(self, user: str) -> float:
+        return float32(self._weights.get(user, 1.0))
+
+    def add(self, user: str, amount: Resources) -> None:
+        self.used[user] = self.used.get(user, NOTHING) + amount
+
+    def cap(self, user: str) -> Resources:
+        """Return the limit of a user who competes with nobody."""
+        return self._weighted(self._cap, user)
+
+    def shared(self, user: str) -> bool:
+        """Whether the other users who wait for containers can hold this one below the cap."""
+        has_all = self._leaf.min_user_percent >= 100 and self.weight(user) >= 1
+        return not has_all and bool(self.active - {user})
+
+    def limit(self, user: str) -> Resources:
+        if not self.shared(user):
+            return self.cap(user)
+        calculator, active = self._calculator, self.active | {user}
+        ratio = 0.0
+        for used in self.used.values():
+            share = calculator.rank(used)[0] / (1 if calculator.counts_vcores else max(calculator.total.memory_mb, 1))
+            ratio = float32(ratio + float32(share))
+        consumed = calculator.scale_up(calculator.total, ratio)
+        below = calculator.rank(consumed) < calculator.rank(self._floor)
+        current = self._floor if below else consumed + calculator.step
+        held = sum((self.used.get(name, NOTHING) for name in active), calculator.step)
+        equal_share = _divide_up(held, sum(map(self.weight, active)) or 1)
+        least_share = _divide_up(current * self._leaf.min_user_percent, 100)
+        return self._weighted(calculator.smaller(calculator.larger(equal_share, least_share), self._cap), user)
+
+    def room(self, user: str, size: Resources) -> int:
+        """Return how many containers the user gets before the limit is worked out anew."""
+        return self._calculator.count_until_over(size, self.used.get(user, NOTHING), self.limit(user))
+
+    def serve(self, claims: Sequence[Claim], *, until_last: bool = False) -> list[int]:
+        """Hand out containers, first claim first, until nobody's limit allows more; return each claim's count.
+
+        One user's growth raises the others' share, so it takes rounds. `until_last` stops once the last is served.
+        """
+        given = [0] * len(claims)
+        self.active |= {claim.user for claim in claims}
+        for round_number in range(_MAX_ROUNDS + 1):
+            before = sum(given)
+            for index, claim in enumerate(claims):
+                limit = self.limit(claim.user) if round_number < _MAX_ROUNDS else self.cap(claim.user)
+                room = self._calculator.count_until_over(claim.size, self.used.get(claim.user, NOTHING), limit)
+                count = min(room, claim.most - given[index])
+                given[index] += count
+                self.add(claim.user, claim.size * count)
+                if all(n >= c.wanted for c, n in zip(claims, given, strict=True) if c.user == claim.user):
+                    self.active.discard(claim.user)
+            if sum(given) == before or (until_last and given[-1] >= claims[-1].most):
+                break
+        return given
+
+    def _weighted(self, limit: Resources, user: str) -> Resources:
+        return self._calculator.down(self._calculator.up(limit) * self.weight(user))
+
+
+def _divide_up(amount: Resources, by: float) -> Resources:
+    return Resources(math.ceil(amount.memory_mb / by), math.ceil(amount.vcores / by))

@@ -1,0 +1,202 @@
+"""The queue hierarchy, and what each queue's settings come to in MiB and vcores."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from tuning_assistant.errors import SettingError
+from tuning_assistant.snapshot.cluster import NOTHING, Amount, Cluster, Queue, Resources
+
+_FLOAT = struct.Struct("f")
+_NAMES_SHOWN = 12
+
+
+def float32(value: float) -> float:
+    """YARN keeps its fractions in Java floats, and 70% of 10,240 is then 7,167."""
+    return float(_FLOAT.unpack(_FLOAT.pack(value))[0])
+
+
+def fraction(percent: float) -> float:
+    return float32(float32(percent) / 100)
+
+
+def lineage(path: str) -> list[str]:
+    """Return the paths from the root down to this one."""
+    names = path.split(".")
+    return [".".join(names[: depth + 1]) for depth in range(len(names))]
+
+
+class QueueTree:
+    """Works capacities out on demand, so that a thousand queues cost no more than the few that are asked about."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.queues = {queue.path: queue for queue in cluster.queues}
+        self._guaranteed: dict[tuple[str, str], Resources] = {}
+        self._fractions: dict[tuple[str, str], float] = {}
+        self._sums: dict[tuple[str, str, str], tuple[float, float]] = {}
+        self._steady: dict[str, dict[str, Resources]] = {}
+
+    @cached_property
+    def children(self) -> dict[str, list[Queue]]:
+        children = defaultdict(list)
+        for queue in self.cluster.queues:
+            children[queue.parent].append(queue)
+        return children
+
+    def total(self, label: str) -> Resources:
+        """Return the size of a partition."""
+        if ("root", label) not in self._guaranteed:
+            sizes = [node.used if node.draining else node.total for node in self.cluster.nodes if node.label == label]
+            self._guaranteed["root", label] = Resources(
+                sum([size.memory_mb for size in sizes]), sum([size.vcores for size in sizes])
+            )
+        return self._guaranteed["root", label]
+
+    def leaf(self, name: str) -> Queue:
+        """Return the leaf queue that a full path or a short name stands for."""
+        for path in (name, f"root.{name}"):
+            if path in self.queues and self.queues[path].leaf:
+                return self.queues[path]
+        leaves = [queue for queue in self.cluster.queues if queue.leaf]
+        matches = [queue for queue in leaves if queue.path.endswith(f".{name}")]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise SettingError(f"Several queues are called {name!r:.80}. Choose one of {listed(matches)}.")
+        raise SettingError(f"There is no leaf queue {name!r:.80}. Choose one of {listed(leaves)}.")
+
+    def chain(self, path: str) -> list[Queue]:
+        """Return the queues from the root down to this one."""
+        return [self.queues[step] for step in lineage(path) if step in self.queues]
+
+    def guaranteed(self, path: str, label: str) -> Resources:
+        """Mirrors ParentQueue.calculateEffectiveResourcesAndCapacity. Under Fair, the steady fair share."""
+        if reported := self.queues[path].quota(label).reported:
+            return reported.guaranteed
+        if path == "root":
+            return self.total(label)
+        if (path, label) not in self._guaranteed:
+            self._guaranteed[path, label] = self._derive_guaranteed(self.queues[path], label)
+        return self._guaranteed[path, label]
+
+    def maximum(self, path: str, label: str) -> Resources:
+        queue = self.queues[path]
+        quota = queue.quota(label)
+        if quota.reported:
+            return quota.reported.maximum
+        total = self.total(label)
+        if self.cluster.scheduler == "fair":
+            return _of_cluster(quota.maximum, total).at_least(queue.min_resources).at_most(total)
+        if path == "root":
+            return total
+        if quota.maximum and quota.maximum.kind == "absolute":
+            return _resources(quota.maximum).at_most(self.maximum(queue.parent, label))
+        share = 1.0
+        for step in self.chain(path)[1:]:
+            maximum = step.quota(label).maximum
+            if maximum and maximum.kind == "absolute":
+                total, share = self.maximum(step.path, label), 1.0
+            elif maximum:
+                share = float32(share * fraction(maximum.memory))
+        return total * share
+
+    def fair_shares(self, parent: str, whole: Resources, among: Sequence[Queue]) -> dict[str, Resources]:
+        """Divide a parent's share by weight, within minimums and maximums. Mirrors ComputeFairShares."""
+        weights = [queue.quota("").capacity.memory for queue in among]
+        bounds = [(queue.min_resources, self.maximum(queue.path, "")) for queue in among]
+        memory = _divide(whole.memory_mb, weights, [(low.memory_mb, high.memory_mb) for low, high in bounds])
+        vcores = [0] * len(among)  # the default policy shares memory only
+        if self.queues[parent].drf:
+            vcores = _divide(whole.vcores, weights, [(low.vcores, high.vcores) for low, high in bounds])
+        return {queue.path: Resources(*share) for queue, *share in zip(among, memory, vcores, strict=True)}
+
+    def absolute_fraction(self, path: str, label: str) -> float:
+        """Return the share of the partition that is guaranteed to this queue."""
+        if path == "root":
+            return 1.0
+        if (path, label) not in self._fractions:
+            queue = self.queues[path]
+            capacity = queue.quota(label).capacity
+            if capacity.kind == "absolute" or self._mixed(queue.parent, label):
+                share = self.guaranteed(path, label).memory_mb / max(self.total(label).memory_mb, 1)
+            elif capacity.kind == "weight":
+                own = float32(capacity.memory / (self._sum(queue.parent, label, "weight")[0] or 1))
+                share = own * self.absolute_fraction(queue.parent, label)
+            else:
+                share = fraction(capacity.memory) * self.absolute_fraction(queue.parent, label)
+            self._fractions[path, label] = float32(share)
+        return self._fractions[path, label]
+
+    def _derive_guaranteed(self, queue: Queue, label: str) -> Resources:
+        parent = self.guaranteed(queue.parent, label)
+        if self.cluster.scheduler == "fair":
+            if queue.parent not in self._steady:
+                self._steady[queue.parent] = self.fair_shares(queue.parent, parent, self.children[queue.parent])
+            return self._steady[queue.parent][queue.path]
+        capacity = queue.quota(label).capacity
+        fixed_mb, fixed_vcores = self._sum(queue.parent, label, "absolute")
+        if capacity.kind == "absolute":  # minimums shrink alike when the parent cannot cover them
+            return Resources(
+                int(float32(capacity.memory * min(float32(parent.memory_mb / (fixed_mb or 1)), 1))),
+                int(float32(capacity.vcores * min(float32(parent.vcores / (fixed_vcores or 1)), 1))),
+            )
+        if not self._mixed(queue.parent, label):
+            return self.total(label) * self.absolute_fraction(queue.path, label)
+        # Hadoop 3.4 serves absolute capacities first, then percentages of what is left, then weights.
+        left = parent.less(Resources(int(fixed_mb), int(fixed_vcores)))
+        if capacity.kind == "percent":
+            return _of_cluster(capacity, left)
+        left = left.less(_of_cluster(Amount("percent", *self._sum(queue.parent, label, "percent")), left))
+        return left * (capacity.memory / (self._sum(queue.parent, label, "weight")[0] or 1))
+
+    def _mixed(self, parent: str, label: str) -> bool:
+        """Whether the children's shares are no plain fraction of the partition."""
+        kinds = [kind for kind in ("absolute", "percent", "weight") if self._sum(parent, label, kind)[0]]
+        above = self.queues[parent].parent
+        return len(kinds) > 1 or kinds == ["absolute"] or bool(above and self._mixed(above, label))
+
+    def _sum(self, parent: str, label: str, kind: str) -> tuple[float, float]:
+        if (parent, label, kind) not in self._sums:
+            amounts = [c for child in self.children[parent] if (c := child.quota(label).capacity).kind == kind]
+            self._sums[parent, label, kind] = sum(a.memory for a in amounts), sum(a.vcores for a in amounts)
+        return self._sums[parent, label, kind]
+
+
+def listed(queues: Sequence[Queue]) -> str:
+    names = ", ".join(queue.path for queue in queues[:_NAMES_SHOWN]) or "none"
+    return names if len(queues) <= _NAMES_SHOWN else f"{names} and {len(queues) - _NAMES_SHOWN:,} more"
+
+
+def _resources(amount: Amount) -> Resources:
+    return Resources(int(amount.memory), int(amount.vcores))
+
+
+def _of_cluster(amount: Amount | None, total: Resources) -> Resources:
+    """Mirrors ConfigurableResource."""
+    if amount is None:
+        return total
+    if amount.kind == "absolute":
+        return _resources(amount)
+    share = Resources(int(total.memory_mb * (amount.memory / 100)), int(total.vcores * (amount.vcores / 100)))
+    return share.at_least(NOTHING)
+
+
+def _divide(whole: int, weights: list[float], bounds: list[tuple[int, int]]) -> list[int]:
+    def shares(ratio: float) -> list[int]:
+        return [int(min(max(weight * ratio, low), high)) for weight, (low, high) in zip(weights, bounds, strict=True)]
+
+    whole = min(
+        whole, sum(high if weight else min(low, high) for weight, (low, high) in zip(weights, bounds, strict=True))
+    )
+    left, right = 0.0, 1.0
+    while sum(shares(right)) < whole:
+        right *= 2
+    for _ in range(25):  # YARN's own search, whose rounding shows in the result
+        middle = (left + right) / 2
+        given = sum(shares(middle))
+        if given == whole:
+            return shares(middle)
+        left, right = (middle, right) if given < whole else (left, middle)
+    return shares(right)

@@ -1,0 +1,260 @@
+"""A cluster built from a description: nodes, YARN's settings, and perhaps other applications."""
+
+import heapq
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeVar
+
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SettingError
+from tuning_assistant.snapshot import cluster_values as values
+from tuning_assistant.snapshot.cluster import (
+    NOTHING,
+    Application,
+    Cluster,
+    Containers,
+    Queue,
+    QueueUser,
+    Resources,
+    Worker,
+)
+from tuning_assistant.snapshot.cluster_input import MAX_NODES, Node, Tenant
+from tuning_assistant.snapshot.cluster_queue_keys import new_queue, split_queue_key
+from tuning_assistant.snapshot.cluster_settings import (
+    NODE_KEYS,
+    SCHEDULER_KEY,
+    apply_settings,
+    as_texts,
+    not_modelled,
+    topic_of,
+)
+from tuning_assistant.snapshot.cluster_tree import QueueTree, lineage
+from tuning_assistant.snapshot.cluster_values import CAPACITY, FAIR, parsed
+from tuning_assistant.sources.yarn.fair_xml import fair_keys
+
+T = TypeVar("T")
+_MAX_DEPTH = 50
+_REST = "others"  # the queue that holds the capacity which a description leaves over
+# Keys that decide who may submit, or where and how soon containers land, but not how many.
+_NO_EFFECT = (
+    *("acl", "locality", "queue-mappings", "ordering-policy", "per-node-heartbeat", "lifetime", "priority"),
+    *("schedule-asynchronously", "include-port", "allocation.file", "assignmultiple", "max.assign", "configuration."),
+    *("reempt", ".queues", "queue-placement", "legacy-queue-mode"),
+)
+
+
+def describe_cluster(
+    nodes: Sequence[Node],
+    yarn: Mapping[str, object],
+    *,
+    queue: str,
+    fair_xml: str | None = None,
+    applications: Sequence[Tenant] = (),
+    assumed: Sequence[str] = (),
+) -> Cluster:
+    """Return the cluster that these nodes and settings make, with YARN's defaults for the rest.
+
+    `assumed` holds keys of `yarn` that nobody confirmed, or whole lines in the form "topic: sentence".
+    """
+    keys = as_texts(yarn)
+    if not isinstance(queue, str) or not all(queue.split(".")) or queue.count(".") > _MAX_DEPTH:
+        raise SettingError(f"queue={queue!r:.80} needs a queue's name, such as 'default' or 'root.teams.etl'.")
+    scheduler = _scheduler(keys, fair_xml)
+    if scheduler == "fair":
+        from_file, declared = fair_keys(fair_xml) if fair_xml is not None else ({}, {})
+        keys = {**from_file, **keys}
+        paths = _fair_paths(keys, declared, queue)
+    else:
+        paths = _capacity_paths(keys, queue if scheduler == "capacity" else "default")
+    cluster = Cluster(
+        scheduler=scheduler,
+        nodes=_workers(nodes, labelled=scheduler == "capacity"),
+        queues=tuple(new_queue(scheduler, path, leaf=leaf) for path, leaf in paths.items()),
+    )
+    # The nodes are given, and a configuration file may keep the keys of queues that are gone.
+    usable = {
+        k: text for k, text in keys.items() if k not in NODE_KEYS and (split_queue_key(k) or ["root"])[0] in paths
+    }
+    cluster, unknown = apply_settings(cluster, usable)
+    unknown += [key for key in keys if key not in usable and key not in NODE_KEYS]
+    others = CAPACITY if scheduler == "fair" else FAIR
+    unknown = [key for key in unknown if key.startswith("yarn.scheduler.") and not key.startswith(others)]
+    notes = not_modelled([key for key in unknown if not any(word in key for word in _NO_EFFECT)])
+    switch = f"{FAIR}preemption" if scheduler == "fair" else "yarn.resourcemanager.scheduler.monitor.enable"
+    if keys.get(switch, "").lower() == "true":
+        cluster = replace(cluster, queues=tuple(replace(each, preemptable=each.leaf) for each in cluster.queues))
+    cluster = replace(cluster, assumed=(*(_line(item, keys) for item in assumed), *cluster.assumed, *notes))
+    QueueTree(cluster).leaf(queue)
+    return _with_tenants(cluster, _listed(applications, Tenant, "applications"), queue)
+
+
+def _listed(given: Sequence[T], kind: type[T], name: str) -> list[T]:
+    if not isinstance(given, list | tuple) or not all(isinstance(item, kind) for item in given):
+        raise SettingError(f"{name}= takes a list of ta.{kind.__name__}(...).")
+    return list(given)
+
+
+def _line(item: str, keys: Mapping[str, str]) -> str:
+    return f"{topic_of(item) or item}: {keys[item].rpartition('resource.')[2]}." if item in keys else item
+
+
+def _scheduler(keys: Mapping[str, str], fair_xml: str | None) -> Literal["capacity", "fair", "fifo"]:
+    if SCHEDULER_KEY in keys:
+        return parsed(SCHEDULER_KEY, keys[SCHEDULER_KEY], values.scheduler)
+    if any(key.startswith(f"{CAPACITY}root.") for key in keys):
+        return "capacity"
+    return "fair" if fair_xml is not None or any(key.startswith(f"{FAIR}root.") for key in keys) else "capacity"
+
+
+def _workers(nodes: Sequence[Node], *, labelled: bool) -> tuple[Worker, ...]:
+    kinds = _listed(nodes, Node, "nodes")
+    if not 0 < sum(kind.count for kind in kinds) <= MAX_NODES:
+        raise SettingError(f"nodes= needs 1 to {MAX_NODES:,} nodes, such as [ta.Node(vcores=16, memory_mb=54272)].")
+    each = [
+        (Resources(kind.memory_mb, kind.vcores), kind.label * labelled) for kind in kinds for _ in range(kind.count)
+    ]
+    return tuple(Worker(id=f"node-{n}", total=total, label=label) for n, (total, label) in enumerate(each, 1))
+
+
+def _mentioned(keys: Mapping[str, str], prefix: str, queue: str, declared: Sequence[str] = ()) -> list[str]:
+    """Return the queues that the keys name, with their ancestors, and `queue` unless it is one of them."""
+    named = [*declared, *(place[0] for key in keys if key.startswith(prefix) and (place := split_queue_key(key)))]
+    if any(path.count(".") > _MAX_DEPTH for path in named):
+        raise SettingError(f"The queues are nested more than {_MAX_DEPTH} deep.")
+    if not any(f".{path}".endswith(f".{queue}") for path in named):
+        named.append(queue if queue.startswith("root.") else f"root.{queue}")
+    return list(dict.fromkeys(step for path in named for step in lineage(path)))
+
+
+def _fair_paths(keys: Mapping[str, str], declared: Mapping[str, bool], queue: str) -> dict[str, bool]:
+    """The Fair Scheduler makes a queue when an application first names it, and always has root.default."""
+    paths = list(dict.fromkeys([*_mentioned(keys, FAIR, queue, list(declared)), *["root.default"] * bool(declared)]))
+    parents = {path.rpartition(".")[0] for path in paths}
+    return {path: path not in parents and declared.get(path, True) for path in paths}
+
+
+def _capacity_paths(keys: dict[str, str], queue: str) -> dict[str, bool]:
+    """Return each queue's path and whether it is a leaf. Adds to `keys` the capacities that were left out."""
+    mentioned: dict[str, list[str]] = {}
+    for path in _mentioned(keys, CAPACITY, queue):
+        mentioned.setdefault(path.rpartition(".")[0], []).append(path)
+    paths: dict[str, bool] = {}
+
+    def visit(path: str) -> None:
+        names = keys.get(f"{CAPACITY}{path}.queues")
+        if names is not None:
+            children = [f"{path}.{name}" for name in values.names(names)]
+            if any(child.count(".") != path.count(".") + 1 for child in children):
+                raise SettingError(f"{CAPACITY}{path}.queues takes names without dots, such as default,etl.")
+        else:
+            children = [] if f"{CAPACITY}root.queues" in keys else mentioned.get(path, [])
+        paths[path] = not children and path != "root"
+        for child in _fill_capacities(keys, path, children, may_add=names is None):
+            visit(child)
+
+    visit("root")
+    return paths
+
+
+def _fill_capacities(keys: dict[str, str], parent: str, children: list[str], *, may_add: bool) -> list[str]:
+    """Queues with no capacity share what the others leave; if there are none, a new queue takes it."""
+    given = {c: parsed(key, keys[key], values.capacity) for c in children if (key := f"{CAPACITY}{c}.capacity") in keys}
+    if not children or any(amount.kind != "percent" for amount in given.values()):
+        return children
+    rest = max(100 - sum(amount.memory for amount in given.values()), 0)
+    unset = [child for child in children if child not in given]
+    if not unset and rest > 0.05 and (may_add or len(children) == 1) and f"{parent}.{_REST}" not in children:
+        unset = [f"{parent}.{_REST}"]
+        children = children + unset
+    keys.update({f"{CAPACITY}{child}.capacity": f"{rest / len(unset):.6f}" for child in unset})
+    return children
+
+
+def _with_tenants(cluster: Cluster, tenants: list[Tenant], default_queue: str) -> Cluster:
+    if not tenants:
+        return cluster
+    tree = QueueTree(cluster)
+    queues = dict(tree.queues)
+    free = {node.id: node.total for node in cluster.nodes}
+    apps = []
+    for number, tenant in enumerate(tenants, 1):
+        hosts = [node.id for node in cluster.nodes if node.label == tenant.label]
+        placed = _place(tenant, hosts, free, cluster.counts_vcores)
+        used = sum(placed.values(), NOTHING)
+        count = tenant.containers or max(len(placed), 1)
+        size = Resources(max(used.memory_mb // count, 1), max(used.vcores // count, 1))
+        am_mb = cluster.minimum.memory_mb if tenant.am_mb is None else tenant.am_mb
+        app = Application(
+            id=f"application_0_{number:04}",
+            name=tenant.name or f"application {number}",
+            user=tenant.user,
+            queue=tree.leaf(tenant.queue or default_queue).path,
+            state="RUNNING",
+            used=used,
+            containers=count,
+            am=Resources(am_mb, min(am_mb, 1)),
+            am_label=tenant.label,
+            labelled={tenant.label: used} if tenant.label else {},
+            wants=Containers(size, tenant.pending, tenant.label) if tenant.pending else None,
+            placed=placed,
+        )
+        apps.append(app)
+        for path in lineage(app.queue):
+            queues[path] = _joined(queues[path], app, tenant.label)
+    note = "placement: the other applications' containers are spread over the emptiest nodes."
+    return replace(
+        cluster,
+        applications=tuple(apps),
+        nodes=tuple(replace(node, used=node.total - free[node.id]) for node in cluster.nodes),
+        queues=tuple(queues.values()),
+        assumed=(*cluster.assumed, note) if len(cluster.nodes) > 1 else cluster.assumed,
+    )
+
+
+def _place(tenant: Tenant, hosts: list[str], free: dict[str, Resources], counts_vcores: bool) -> dict[str, Resources]:
+    """Take the tenant's containers out of `free`, and return them by node."""
+    left = Resources(tenant.memory_mb, tenant.vcores)
+    placed: dict[str, Resources] = {}
+
+    def take(node: str, size: Resources) -> None:
+        nonlocal left
+        placed[node], free[node], left = placed.get(node, NOTHING) + size, free[node] - size, left - size
+
+    if tenant.containers:
+        emptiest = sorted((-free[node].memory_mb, node) for node in hosts)
+        to_place = tenant.containers
+        while to_place and emptiest:
+            size = Resources(left.memory_mb // to_place, left.vcores // to_place)
+            _, node = heapq.heappop(emptiest)
+            if size.memory_mb <= free[node].memory_mb and (not counts_vcores or size.vcores <= free[node].vcores):
+                take(node, size)
+                to_place -= 1
+                heapq.heappush(emptiest, (-free[node].memory_mb, node))
+    else:
+        for index, node in enumerate(sorted(hosts, key=lambda node: free[node].memory_mb)):
+            share = Resources(left.memory_mb // (len(hosts) - index), left.vcores // (len(hosts) - index))
+            room = free[node] if counts_vcores else Resources(free[node].memory_mb, share.vcores)
+            take(node, share.at_most(room))
+        for node in hosts:  # vcores that the nodes with most memory had no room for
+            take(node, left.at_most(free[node].at_least(NOTHING)))
+    if left != NOTHING:
+        raise SettingError(
+            f"The nodes have no room for the application of {tenant.user:.40} with {tenant.memory_mb:,} MiB "
+            f"and {tenant.vcores:,} vcores. Give more nodes, or less usage."
+        )
+    return {node: used for node, used in placed.items() if used != NOTHING}
+
+
+def _joined(queue: Queue, app: Application, label: str) -> Queue:
+    quota = queue.quota(label)
+    quotas = {**queue.quotas, label: replace(quota, used=quota.used + app.used, am_used=quota.am_used + app.am)}
+    if not queue.leaf:
+        return replace(queue, quotas=quotas)
+    user = queue.users.get(app.user, QueueUser())
+    user = QueueUser(
+        used={**user.used, label: user.used.get(label, NOTHING) + app.used},
+        am_used={**user.am_used, label: user.am_used.get(label, NOTHING) + app.am},
+        running=user.running + 1,
+        active=user.active or app.wants is not None,
+    )
+    return replace(queue, quotas=quotas, running=queue.running + 1, users={**queue.users, app.user: user})

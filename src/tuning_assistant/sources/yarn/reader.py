@@ -1,0 +1,160 @@
+"""Read a cluster from its ResourceManager, with GET requests only."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType
+from typing import Any, Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SettingError, SourceError
+from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Resources
+from tuning_assistant.snapshot.cluster_tree import QueueTree
+from tuning_assistant.snapshot.units import counted
+from tuning_assistant.sources.yarn import queues, replies
+from tuning_assistant.sources.yarn.inference import Evidence, complete
+from tuning_assistant.sources.yarn.replies import Json, items
+
+T = TypeVar("T")
+BASE = "/ws/v1/cluster"
+MAX_LOCATED = 8  # applications whose containers are looked up, at two requests each
+_MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError, RecursionError)
+
+
+class Endpoint(Protocol):
+    def get(self, path: str, params: Mapping[str, str] | None = None, /) -> Any: ...
+
+
+def read_cluster(
+    rm: Endpoint,
+    *,
+    local: Mapping[str, str] = MappingProxyType({}),
+    fair_xml: str | None = None,
+    queue: str | None = None,
+    app_id: str | None = None,
+) -> Cluster:
+    """Return the nodes, queues and applications as they are now, or raise SourceError.
+
+    `local` holds this machine's yarn-site.xml and capacity-scheduler.xml, used only for what the ResourceManager
+    does not say. Containers are located for `app_id` and for the largest applications in its queue, or in `queue`.
+    """
+    with ThreadPoolExecutor(MAX_LOCATED) as pool:
+        scheduler = pool.submit(rm.get, f"{BASE}/scheduler")
+        nodes = pool.submit(rm.get, f"{BASE}/nodes", {"states": "RUNNING,DECOMMISSIONING,UNHEALTHY,LOST"})
+        apps = pool.submit(_optional, rm, f"{BASE}/apps", _listed_apps, {"states": "ACCEPTED,RUNNING"})
+        version = pool.submit(_optional, rm, f"{BASE}/info", lambda r: str(r["clusterInfo"]["hadoopVersion"]))
+        conf = pool.submit(_optional, rm, "/conf", lambda r: replies.read_properties(r["properties"]))
+        stored = pool.submit(_optional, rm, f"{BASE}/scheduler-conf", lambda r: replies.read_properties(r["property"]))
+        overview = pool.submit(_optional, rm, f"{BASE}/scheduler-overview", lambda r: dict(r.get("scheduler", r)))
+        shared = pool.submit(_optional, rm, f"{BASE}/get-node-labels", _shared_labels)
+        try:
+            info = scheduler.result()["scheduler"]["schedulerInfo"]
+            cluster = _assemble(info, nodes.result(), apps.result(), version.result(), shared.result())
+            served = {**(conf.result() or {}), **(stored.result() or {})}
+            cluster = complete(cluster, Evidence(info, overview.result() or {}, served, local, fair_xml))
+        except _MALFORMED as error:
+            raise SourceError(
+                f"The ResourceManager's reply is not in a form that this release knows ({type(error).__name__}). "
+                "Check that the address is a ResourceManager's."
+            ) from None
+        located = {app.id: app for app in pool.map(lambda app: _locate(rm, app), _to_locate(cluster, queue, app_id))}
+    applications = [_charged(cluster, located.get(app.id, app)) for app in cluster.applications]
+    return replace(cluster, applications=tuple(applications))
+
+
+def _optional(rm: Endpoint, path: str, read: Callable[[Any], T], params: Mapping[str, str] | None = None) -> T | None:
+    """Return None for what an older or stricter ResourceManager does not serve."""
+    try:
+        return read(rm.get(path, params))
+    except (SourceError, *_MALFORMED):
+        return None
+
+
+def _listed_apps(reply: Json) -> list[Json]:
+    return [app for app in items(reply["apps"], "app") if app["state"] in ("ACCEPTED", "RUNNING")]
+
+
+def _shared_labels(reply: Json) -> tuple[str, ...]:
+    labels = items(reply.get("nodeLabelsInfo", reply), "nodeLabelInfo")
+    return tuple(str(label["name"]) for label in labels if label.get("exclusivity") in (False, "false"))
+
+
+def _assemble(
+    info: Json, nodes_reply: Json, apps: list[Json] | None, version: str | None, shared: tuple[str, ...] | None
+) -> Cluster:
+    nodes, unusable = replies.read_nodes(nodes_reply)
+    used = {"": NOTHING}
+    for node in nodes:
+        used[node.label] = used.get(node.label, NOTHING) + node.used
+    if info["type"] == "capacityScheduler":
+        cluster = Cluster(scheduler="capacity", queues=tuple(queues.capacity_queues(info, used)))
+    elif info["type"] == "fairScheduler":
+        cluster = Cluster(scheduler="fair", queues=tuple(queues.fair_queues(info["rootQueue"])))
+    elif info["type"] == "fifoScheduler":
+        cluster = Cluster(scheduler="fifo", queues=tuple(queues.fifo_queues(sum(used.values(), NOTHING))))
+    else:
+        raise SourceError(f"The ResourceManager runs a scheduler that is not modelled: {info['type']!s:.60}.")
+    if cluster.scheduler != "capacity":  # only the Capacity Scheduler knows partitions
+        nodes, shared = tuple(replace(node, label="") for node in nodes), ()
+    tree = QueueTree(cluster)
+    paths = {name: _path(tree, name) for name in {str(app["queue"]) for app in apps or ()}}
+    assumed = []
+    if apps is None:
+        assumed.append("applications: they could not be listed, so none counts as ended or as waiting for containers.")
+    if others := replies.other_resource_types(nodes_reply):
+        assumed.append(f"not modelled: the nodes also offer {', '.join(others)}; only memory and vcores are counted.")
+    if shared is None and (labels := len(used) - 1):
+        assumed.append(
+            f"node labels: {counted(labels, 'label')} could not be looked up; each is taken to be exclusive."
+        )
+    return replace(
+        cluster,
+        nodes=nodes,
+        applications=tuple(
+            replies.read_application(app, paths[str(app["queue"])])
+            for app in sorted(apps or (), key=lambda app: (len(app["id"]), app["id"]))
+        ),
+        hadoop_version=version,
+        shared_labels=tuple(label for label in shared or () if label in used),
+        unusable_nodes=unusable,
+        assumed=tuple(assumed),
+    )
+
+
+def _path(tree: QueueTree, name: str) -> str:
+    """Before Hadoop 3.4 an application names its queue by the last part alone."""
+    try:
+        return tree.leaf("default" if tree.cluster.scheduler == "fifo" else name).path
+    except SettingError:
+        return name
+
+
+def _to_locate(cluster: Cluster, queue: str | None, app_id: str | None) -> list[Application]:
+    path = next((app.queue for app in cluster.applications if app.id == app_id), None)
+    path = path or _path(QueueTree(cluster), queue or "default")
+    holding = [app for app in cluster.applications if app.queue == path and app.used.memory_mb]
+    return sorted(holding, key=lambda app: (app.id != app_id, -app.used.memory_mb))[:MAX_LOCATED]
+
+
+def _locate(rm: Endpoint, app: Application) -> Application:
+    attempts = f"{BASE}/apps/{app.id}/appattempts"
+    number = _optional(rm, attempts, lambda r: max(int(each["id"]) for each in items(r, "appAttempts", "appAttempt")))
+    if number is None:
+        return app
+    attempt = f"{app.id.replace('application', 'appattempt', 1)}_{number:06}"
+    placed, first = _optional(rm, f"{attempts}/{attempt}/containers", replies.read_containers) or ({}, NOTHING)
+    if not placed:
+        return app
+    # The replies are moments apart, so never count more as freed than the application was seen to hold.
+    if sum(used.memory_mb for used in placed.values()) > app.used.memory_mb:
+        return app
+    return replace(app, placed=placed, am=first if app.am == NOTHING and not app.unmanaged else app.am)
+
+
+def _charged(cluster: Cluster, app: Application) -> Application:
+    """Where an AM's size was not given, take it to be the smallest that it can be."""
+    if app.am != NOTHING or (app.unmanaged and cluster.scheduler != "capacity"):
+        return app
+    if not app.unmanaged and app.containers == 1:
+        return replace(app, am=app.used)
+    return replace(app, am=Resources(cluster.minimum.memory_mb, 1))
