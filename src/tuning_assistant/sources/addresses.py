@@ -22,7 +22,7 @@ class Address:
     login: tuple[str, str] | None = field(default=None, repr=False)
 
 
-def parse_address(text: str) -> Address:
+def parse_address(text: object) -> Address:
     """
     >>> parse_address("master:8088/cluster/apps/").base
     'http://master:8088'

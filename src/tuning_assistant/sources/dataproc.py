@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tuning_assistant.errors import SettingError, SourceError
+from tuning_assistant.snapshot.cluster_input import Node
+from tuning_assistant.snapshot.cluster_values import DEFAULT_CALCULATOR, DOMINANT_CALCULATOR
 from tuning_assistant.sources.files import read_bytes
 
 _VARIABLES = ("DATAPROC_IMAGE_VERSION", "DATAPROC_VERSION")
@@ -41,16 +43,16 @@ def in_settings(spark_conf: Mapping[str, str]) -> bool:
     return "dataproc_" in tags or any(key.startswith("spark.dataproc.") for key in spark_conf)
 
 
-def preset(image: str, worker: tuple[int, int] | None = None) -> Preset:
-    """Return an image's defaults. Some follow from a worker's YARN memory in MiB and its vcores."""
+def preset(image: str, nodes: Sequence[Node] = ()) -> Preset:
+    """Return an image's defaults. Sizes follow from the workers, of which the first kind is the primary one."""
     known = _image(str(image))
     if known not in _SPARK_VERSIONS:
         raise SettingError(
             f"There is no preset for Dataproc image {image!r}. Give one of {', '.join(_SPARK_VERSIONS)}."
         )
-    calculator = "Default" if known in _MEMORY_ONLY_IMAGES else "Dominant"
+    calculator = DEFAULT_CALCULATOR if known in _MEMORY_ONLY_IMAGES else DOMINANT_CALCULATOR
     yarn = {
-        "yarn.scheduler.capacity.resource-calculator": f"org.apache.hadoop.yarn.util.resource.{calculator}ResourceCalculator",
+        "yarn.scheduler.capacity.resource-calculator": calculator,
         "yarn.scheduler.minimum-allocation-mb": "1",
         "yarn.scheduler.maximum-allocation-vcores": "32000",
     }
@@ -64,9 +66,9 @@ def preset(image: str, worker: tuple[int, int] | None = None) -> Preset:
         "spark.shuffle.service.enabled": "true",
         "spark.scheduler.mode": "FAIR",
     }
-    if worker:
-        memory_mb, vcores = worker
-        yarn["yarn.scheduler.maximum-allocation-mb"] = str(memory_mb)
+    if nodes:
+        memory_mb, vcores = nodes[0].memory_mb, nodes[0].vcores
+        yarn["yarn.scheduler.maximum-allocation-mb"] = str(max(node.memory_mb for node in nodes))
         # Two executors fill a worker, each with the default overhead of a tenth, or 384 MiB.
         container_mb = memory_mb // 2
         heap_mb = container_mb - max(container_mb // 11, 384)

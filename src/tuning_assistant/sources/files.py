@@ -23,7 +23,7 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
             filesystem, inner = fsspec.core.url_to_fs(name)
             opened = filesystem.open(inner, "rb")
         else:
-            opened = Path(name).expanduser().open("rb")  # noqa: SIM115
+            opened = Path(name).expanduser().open("rb")
         with opened as file:
             content: bytes = file.read(limit + 1)
     if len(content) > limit:

@@ -137,11 +137,13 @@ def _load(path: PathLike, keys: dict[str, str], final: set[str], included: list[
                 element.clear()
         elif element.tag == "property":
             name, value, is_final = (
-                (element.findtext(part) or element.get(part, "")).strip() for part in ("name", "value", "final")
+                element.findtext(tag) or element.get(tag, "") for tag in ("name", "value", "final")
             )
+            name = name.strip()
+            # Hadoop skips an empty value but keeps a blank one, which for node labels means "none".
             if name and value and name not in final:
-                keys[name] = value
-            if is_final == "true":
+                keys[name] = value.strip()
+            if is_final.strip() == "true":
                 final.add(name)
 
 

@@ -1,10 +1,12 @@
 """One GET to one server: redirects, authentication and the size limit. `http.Endpoint` adds failover and deadlines."""
 
+import base64
 import contextlib
 import getpass
 import os
 import socket
 import ssl
+import threading
 import weakref
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from tuning_assistant.snapshot.secrets import public_url
 from tuning_assistant.sources.addresses import Address, host_of
 
 MAX_REPLY_MB = 256
+TOO_SLOW = "it does not answer in time"
 _MAX_REDIRECTS = 5
 _STANDBY = "it is on standby, and no ResourceManager is active. Try again in a moment"
 _SUPPLY_CA = "Give your CA's PEM file as ca_bundle=, or set REQUESTS_CA_BUNDLE"
@@ -40,6 +43,7 @@ class Fault(Exception):
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
         self.reason, self.status = reason, status
+        self.refusal = status is not None and 400 <= status < 500
 
 
 def login_name() -> str | None:
@@ -57,18 +61,20 @@ class Server:
         self.base, self._login, self._access = address.base, address.login, access
         self._known_hosts = set(known_hosts)
         self._user = access.user
-        self._adapter = _Adapter()
+        self._reading: dict[threading.Thread, socket.socket] = {}
         self._session = _Session()
         # A notebook's http_proxy is meant for the internet, and .netrc's passwords were not given to us.
         self._session.trust_env = False
         self._session.headers["Accept"] = "application/json"
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, self._adapter)
+            self._session.mount(scheme, _Adapter(self._reading))
         weakref.finalize(self, self._session.close)
 
-    def hang_up(self) -> None:
-        """End the requests in flight, so that their threads end too."""
-        self._adapter.hang_up()
+    def hang_up(self, thread: threading.Thread) -> None:
+        """End the `fetch` that a thread is in."""
+        if connection := self._reading.get(thread):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def fetch(self, path: str, params: Mapping[str, Any], seconds: float) -> tuple[bytes, str]:
         """Return the body and the base that gave it, which after a standby's redirect is not ours."""
@@ -76,6 +82,8 @@ class Server:
             return self._follow(path, params, seconds)
         except (OSError, ValueError) as error:  # all that requests raises is one of these
             raise Fault(_explain(error)) from None
+        finally:
+            self._reading.pop(threading.current_thread(), None)
 
     def _follow(self, path: str, params: Mapping[str, Any], seconds: float) -> tuple[bytes, str]:
         url, base = self.base + path, self.base
@@ -128,18 +136,18 @@ class Server:
             return self._send(url, params, seconds)
         return reply
 
-    def _send(self, url: str, params: Mapping[str, Any], seconds: float, token: str = "") -> requests.Response:
+    def _send(self, url: str, params: Mapping[str, Any], seconds: float, authorization: str = "") -> requests.Response:
         query = dict(params)
         if self._user:
             query["user.name"] = self._user
         if "/proxy/" in url:
             query["proxyapproved"] = "true"  # or a secured proxy answers all but the owner with a warning page
-        own_host = host_of(url) == host_of(self.base)
+        if self._login and not authorization and host_of(url) == host_of(self.base):
+            authorization = "Basic " + base64.b64encode(":".join(self._login).encode()).decode()
         return self._session.get(
             url,
             params=query,
-            headers={"Authorization": token} if token else None,
-            auth=(self._login[0].encode(), self._login[1].encode()) if self._login and own_host and not token else None,
+            headers={"Authorization": authorization} if authorization else None,
             verify=self._trusted() if url.startswith("https") else True,
             timeout=seconds,
             allow_redirects=False,
@@ -208,7 +216,7 @@ def _explain(error: BaseException) -> str:
         if isinstance(cause, ConnectionRefusedError):
             return "nothing listens there"
         if isinstance(cause, TimeoutError):
-            return "it does not answer in time"
+            return TOO_SLOW
     if isinstance(error, requests.exceptions.ChunkedEncodingError | requests.exceptions.ContentDecodingError):
         return "its reply is cut off or damaged"
     return "the connection failed. If it serves HTTPS, begin the address with https://"
@@ -226,25 +234,18 @@ class _Session(requests.Session):
 
 
 class _Adapter(HTTPAdapter):
-    """Remembers its sockets. A time-out restarts with each byte, so only closing the socket ends a dripping reply."""
+    """Notes which socket each thread reads. A time-out restarts with each byte, so it never ends a dripping reply."""
 
-    def __init__(self) -> None:
-        self._sockets: list[weakref.ref[socket.socket]] = []
+    def __init__(self, reading: dict[threading.Thread, socket.socket]) -> None:
         super().__init__()
         pools = self.poolmanager.pool_classes_by_scheme
-        self.poolmanager.pool_classes_by_scheme = {name: _watched(pool, self._sockets) for name, pool in pools.items()}
-
-    def hang_up(self) -> None:
-        for reference in self._sockets:
-            if (open_socket := reference()) is not None:
-                with contextlib.suppress(OSError):
-                    open_socket.shutdown(socket.SHUT_RDWR)
+        self.poolmanager.pool_classes_by_scheme = {scheme: _watched(pool, reading) for scheme, pool in pools.items()}
 
 
-def _watched(pool: Any, sockets: list[weakref.ref[socket.socket]]) -> Any:
-    def connect(connection: Any) -> None:
-        pool.ConnectionCls.connect(connection)
-        sockets.append(weakref.ref(connection.sock))
+def _watched(pool: Any, reading: dict[threading.Thread, socket.socket]) -> Any:
+    def getresponse(connection: Any) -> Any:
+        reading[threading.current_thread()] = connection.sock
+        return pool.ConnectionCls.getresponse(connection)
 
-    connection_class = type("Connection", (pool.ConnectionCls,), {"connect": connect})
+    connection_class = type("Connection", (pool.ConnectionCls,), {"getresponse": getresponse})
     return type("Pool", (pool,), {"ConnectionCls": connection_class})

@@ -1,0 +1,141 @@
+"""A cluster that is not at hand, described by arguments or by a folder of its configuration files."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tuning_assistant.errors import SettingError, SourceError
+from tuning_assistant.snapshot.cluster_input import Node, Tenant
+from tuning_assistant.snapshot.cluster_settings import as_texts
+from tuning_assistant.snapshot.cluster_values import parsed, positive
+from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.secrets import hide_secrets, public_url
+from tuning_assistant.snapshot.settings import spelled
+from tuning_assistant.snapshot.units import counted
+from tuning_assistant.sources.dataproc import Preset, in_settings, preset
+from tuning_assistant.sources.files import PathLike, read_bytes
+from tuning_assistant.sources.hadoop_conf import MAX_FILE_BYTES, LocalConf, read_folders, read_properties
+from tuning_assistant.sources.planned import NOTEBOOK_CONF, checked_name, overlaid, queue_of
+from tuning_assistant.sources.yarn import describe_cluster
+
+_FILES = ("yarn-site.xml", "capacity-scheduler.xml", "fair-scheduler.xml", "spark-defaults.conf")
+_NODE_MEMORY = "yarn.nodemanager.resource.memory-mb"
+_NODE_VCORES = "yarn.nodemanager.resource.cpu-vcores"
+_DEFAULT_VCORES = "8"  # YarnConfiguration.DEFAULT_NM_VCORES
+_NO_NODES = "No nodes were given, so YARN's limits are unknown. Add nodes=[ta.Node(vcores=, memory_mb=, count=)]."
+
+
+def describe(
+    folder: PathLike | None = None,
+    *,
+    nodes: Sequence[Node] = (),
+    yarn: Mapping[str, object] | None = None,
+    conf: Mapping[str, object] | None = None,
+    queue: str | None = None,
+    user: str | None = None,
+    applications: Sequence[Tenant] = (),
+    dataproc: str | None = None,
+    spark_version: str | None = None,
+) -> Snapshot:
+    """Arguments win over the folder's files, and those over the Dataproc image's defaults."""
+    queue, user = checked_name("queue", queue), checked_name("user", user)
+    if spark_version is not None and not re.fullmatch(r"\d{1,2}\.\d{1,2}(\.[\w.-]{1,40})?", str(spark_version)):
+        raise SettingError(f"spark_version={spark_version!r:.40} needs a version such as '3.5' or '3.5.3'.")
+    if not isinstance(nodes, list | tuple) or not all(isinstance(node, Node) for node in nodes):
+        raise SettingError("nodes= takes a list, such as [ta.Node(vcores=16, memory_mb=54272, count=4)].")
+
+    path = None if folder is None else _checked_folder(folder)
+    local = _read_hadoop(path) if path else LocalConf()
+    yarn_keys = {key: value for key, value in local.keys.items() if key.startswith("yarn.")}
+    yarn_keys |= as_texts({} if yarn is None else yarn)
+    cluster_assumed: list[str] = []
+    if not nodes:
+        nodes, cluster_assumed = _configured_nodes(yarn_keys, path)
+
+    defaults = Preset("", "", {}, {}) if dataproc is None else preset(dataproc, nodes)
+    from_file = _read_spark(path, conf) if path else {}
+    spark_conf = overlaid(NOTEBOOK_CONF | defaults.conf | from_file, conf)
+    stated = from_file.keys() | spelled(conf or {}).keys()
+    assumed = _preset_lines(defaults, [key for key in defaults.conf if key not in stated], spark_version is None)
+    queue = queue_of(spark_conf, queue)
+
+    cluster = None
+    if nodes:
+        cluster = describe_cluster(
+            nodes,
+            defaults.yarn | yarn_keys,
+            queue=queue,
+            fair_xml=local.fair_xml,
+            applications=applications,
+            assumed=[*cluster_assumed, *(key for key in defaults.yarn if key not in yarn_keys)],
+        )
+    return Snapshot(
+        source="description",
+        conf=hide_secrets(spark_conf),
+        label=path.resolve().name if path else "",
+        spark_version=str(spark_version or defaults.spark_version) or None,
+        user=user,
+        queue=queue,
+        dataproc_image=defaults.image or ("" if in_settings(spark_conf) else None),
+        cluster=cluster,
+        missing=() if cluster else (_NO_NODES,),
+        assumed=assumed,
+    )
+
+
+def _checked_folder(folder: PathLike) -> Path:
+    if not isinstance(folder, str | os.PathLike):
+        raise SettingError("The first argument is a folder of configuration files. Give nodes as nodes=[...].")
+    path = Path(os.path.expanduser(folder))  # noqa: PTH111 (never raises)
+    if not os.path.isdir(path):  # noqa: PTH112 (never raises)
+        raise SourceError(f"{public_url(str(folder))!r:.300} is not a folder on this machine.")
+    if not any(os.path.isfile(path / name) for name in _FILES):  # noqa: PTH113
+        raise SourceError(f"{path} holds none of {', '.join(_FILES)}.")
+    return path
+
+
+def _read_hadoop(folder: Path) -> LocalConf:
+    local = read_folders([folder], os.environ)
+    if local.problems:
+        raise SourceError(local.problems[0])
+    return local
+
+
+def _read_spark(folder: Path, overrides: Mapping[str, object] | None) -> dict[str, str]:
+    path = folder / "spark-defaults.conf"
+    if not path.exists():
+        return {}
+    replaced = spelled({} if overrides is None else overrides)
+    try:
+        return overlaid({}, {key: value for key, value in read_properties(path).items() if key not in replaced})
+    except SettingError as error:
+        raise SettingError(f"In {path}: {error}") from None
+
+
+def _configured_nodes(yarn_keys: Mapping[str, str], folder: Path | None) -> tuple[list[Node], list[str]]:
+    """Return the nodes that yarn-site.xml suggests. It is one machine's file, and says nothing of the others."""
+    memory, vcores = yarn_keys.get(_NODE_MEMORY, "-1"), yarn_keys.get(_NODE_VCORES, "-1")
+    if memory == "-1":  # left to each machine
+        return [], []
+    node = Node(
+        memory_mb=parsed(_NODE_MEMORY, memory, positive),
+        vcores=parsed(_NODE_VCORES, _DEFAULT_VCORES if vcores == "-1" else vcores, positive),
+        count=_count_workers(folder) if folder else 1,
+    )
+    size = f"{node.memory_mb:,} MiB and {counted(node.vcores, 'vcore')}"
+    return [node], [f"nodes: {counted(node.count, 'worker')} of {size}, the configured size. Give nodes= to settle it."]
+
+
+def _count_workers(folder: Path) -> int:
+    for path in (folder / "workers", folder / "slaves"):  # Hadoop's list of hosts, and its name before 3.0
+        if path.is_file():
+            text = read_bytes(path, MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
+            return max(len(set(re.sub("#.*", "", text).split())), 1)
+    return 1
+
+
+def _preset_lines(defaults: Preset, keys: Sequence[str], version_too: bool) -> tuple[str, ...]:
+    facts = [f"Spark {defaults.spark_version}"] if version_too and defaults.image else []
+    facts += [f"{key}={defaults.conf[key]}" for key in keys]
+    return (f"Dataproc {defaults.image}'s defaults: {', '.join(facts)}.",) if facts else ()
