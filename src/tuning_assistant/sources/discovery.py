@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
+from tuning_assistant.errors import SettingError
 from tuning_assistant.sources.addresses import host_of
 from tuning_assistant.sources.files import PathLike
 from tuning_assistant.sources.hadoop_conf import expand
@@ -41,6 +42,8 @@ def spark_ui_urls(spark_conf: Mapping[str, str], ui_web_url: str | None) -> list
 
 def access_for(hadoop_keys: Mapping[str, str], *, ca_bundle: PathLike | None = None) -> Access:
     """Return how to authenticate. Kerberos stays on, since it is used only when a server asks for it."""
+    if ca_bundle is not None and not isinstance(ca_bundle, str | os.PathLike):
+        raise SettingError("ca_bundle= takes the path of a PEM file. Verification cannot be switched off.")
     simple = hadoop_keys.get("hadoop.http.authentication.type", "simple").strip().lower() == "simple"
     return Access(ca_bundle=os.fspath(ca_bundle) if ca_bundle else None, user=login_name() if simple else None)
 
