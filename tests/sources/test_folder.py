@@ -61,6 +61,13 @@ def test_a_bad_value_names_its_file_unless_an_argument_replaces_it(folder):
     assert describe(folder, conf={"spark.executor.memory": "2g"}).conf["spark.executor.memory"] == "2g"
 
 
+@pytest.mark.parametrize("value", ['"4"', "4  # checked", ""])
+def test_quotes_and_comments_are_part_of_the_value_as_in_spark(folder, value):
+    (folder / "spark-defaults.conf").write_text(f"spark.executor.cores {value}")
+    with pytest.raises(TuningError, match=r"spark-defaults\.conf: spark\.executor\.cores=.* is not"):
+        describe(folder)
+
+
 def test_no_nodes_no_cluster():
     snapshot = describe(conf={"spark.executor.cores": 4})
     assert snapshot.cluster is None

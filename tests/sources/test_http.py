@@ -160,6 +160,15 @@ def test_a_healthy_server_is_given_time_for_a_large_reply(serve, short_budget):
         assert endpoint.get("/small") == large.result() == [1]
 
 
+def test_a_healthy_standby_earns_a_slow_active_no_patience(serve, short_budget):
+    active = serve(lambda request: (request.server.over.wait(10), request.reply([1])))
+    standby = serve(lambda request: (WELL if request.path.endswith("/info") else redirects(active.url))(request))
+    endpoint = rm(standby.url)
+    endpoint.get("/ws/v1/cluster/info")
+    with pytest.raises(SourceError, match="in time"):
+        endpoint.get("/ws/v1/cluster/nodes", patience_seconds=30)
+
+
 def test_refusals_do_not_wear_a_healthy_server_out(serve, short_budget):
     server = serve(
         lambda request: request.reply([1]) if request.path == "/a" else (time.sleep(0.1), request.reply([], 404))

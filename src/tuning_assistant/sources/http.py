@@ -18,6 +18,8 @@ __all__ = ["Access", "Endpoint", "Refused", "Unreadable"]
 BUDGET_SECONDS = 4.0  # what all the failed requests to one endpoint may cost together
 _HEAD_START_SECONDS = 0.5  # of each address over the next
 _SECOND_OPINION_SECONDS = 1.0  # what the other addresses get, once one has refused
+# A standby answers these itself, which says nothing of the active ResourceManager's health.
+_STANDBY_PATHS = ("/ws/v1/cluster/info", "/conf")
 
 T = TypeVar("T")
 Params = Mapping[str, Any] | None
@@ -92,9 +94,11 @@ class Endpoint:
             self._servers = [server for server in self._servers if server not in race.silent]
             if winner is None:
                 raise self._failed(race.faults, started)
-            server, value, self.url = winner
-            self._answered = True
-            self._servers.sort(key=lambda other: (other.base != self.url, other is not server))
+            server, value, base = winner
+            conclusive = path not in _STANDBY_PATHS
+            if conclusive or not self._answered:
+                self.url, self._answered = base, conclusive
+                self._servers.sort(key=lambda other: (other.base != base, other is not server))
         return value
 
     def beneath(self, name: str, path: str, also: Sequence[str] = ()) -> "Endpoint":
