@@ -18,7 +18,8 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     own_keys: tuple[str, ...] = ()  # set by the user, not by spark-defaults.conf or by Spark itself
     hive: bool = False
     ignored: dict[str, str] = {}  # asked of a builder once it was too late; `spark.conf` echoes them
-    names: dict[str, str] = {}  # notebook variable -> "session", "context", "sql" or "sql-context"
+    unset_keys: tuple[str, ...] = ()  # not in effect, but a new session would inherit them
+    aliases: tuple[str, ...] = ()  # notebook variables other than `spark` that hold the session
 
 
 class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,0 +1,150 @@
+"""The notebook cell: plain PySpark that makes a plan take effect, with or without a running session."""
+
+import json
+import keyword
+
+from tuning_assistant.export import contents
+from tuning_assistant.export.contents import comment
+from tuning_assistant.model.containers import in_cluster_mode
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.render.sentences import listed
+from tuning_assistant.snapshot.catalog import Effect, effect_of
+from tuning_assistant.snapshot.facts import Session
+from tuning_assistant.snapshot.secrets import HIDDEN
+
+# getActiveSession() is per JVM thread, and comes back empty after a kernel interrupt.
+_RUNNING = "SparkContext._active_spark_context"
+
+
+def builder_cell(prediction: Prediction) -> str:
+    cell = _Cell(prediction)
+    lines = [*contents.preconditions(prediction), *cell.out_of_reach()]
+    lines += cell.restart() if cell.restarts else cell.in_place()
+    return "\n".join(lines) + "\n"
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)
+
+
+class _Cell:
+    def __init__(self, prediction: Prediction) -> None:
+        self.prediction = prediction
+        self.session = prediction.snapshot.session or Session()
+        changes = prediction.changes
+        self.changes = {key: value for key, value in changes.items() if effect_of(key) is not Effect.DRIVER}
+        self.restarts = any(effect_of(key) is Effect.SESSION for key in changes)
+        kept = contents.kept_settings(prediction)
+        self.kept = {key: value for key, value in kept.items() if value != HIDDEN}
+        self.secret_keys = [key for key in kept if key not in self.kept]
+        # Such a change is left out, so the session goes on as it is today.
+        today = prediction.snapshot.conf
+        self.kept |= {key: today[key] for key in changes.keys() - self.changes if today.get(key, HIDDEN) != HIDDEN}
+
+    def out_of_reach(self) -> list[str]:
+        prediction = self.prediction
+        asked = [
+            f"removing {key}" if value is None else f"{key}={contents.with_unit(key, value)}"
+            for key, value in prediction.changes.items()
+            if key not in self.changes
+        ]
+        if not asked:
+            return []
+        if in_cluster_mode(prediction.settings):
+            where = "Pass it to spark-submit with --conf."
+        else:
+            where = (
+                "Change it in spark-defaults.conf and restart the kernel. "
+                "In a plain Python kernel, the first builder after a kernel restart also works."
+            )
+        return comment(f"This cell cannot apply {listed(asked)}, which needs a new driver. {where}")
+
+    def restart(self) -> list[str]:
+        unset = [key for key, value in self.changes.items() if value is None]
+        lines = comment("Restarts Spark: DataFrames, caches and temporary views are lost, so re-run the cells that make them.")
+        lines += contents.expectation(self.prediction)
+        lines += self._imports(conf=bool(self._cleared(unset)), sql_context=True)
+        lines += [*self._builder(self.changes), f"if {_RUNNING}:"]
+        if self.secret_keys:
+            lines += [
+                "    _old = SparkSession.builder.getOrCreate()",
+                "    # These may be secret, so they are copied from the running session. Without one, set them yourself.",
+                *self._key_loop(),
+                "        if _old.conf.get(_key, None) is not None:",
+                "            _builder.config(_key, _old.conf.get(_key))",
+                "    _old.stop()",
+            ]
+        else:
+            lines.append("    SparkSession.builder.getOrCreate().stop()")
+        names = ["spark", *(name for name in self.session.aliases if name.isidentifier() and not keyword.iskeyword(name))]
+        return [
+            *lines,
+            *self._unset(unset),
+            f"{' = '.join(names)} = _builder.getOrCreate()",
+            "sc = spark.sparkContext",
+            'if "sqlContext" in globals():  # the other names that a PySpark kernel provides',
+            "    sql = spark.sql",
+            "    sqlContext = sqlCtx = SQLContext(sc, spark)",
+        ]
+
+    def in_place(self) -> list[str]:
+        if self.changes:
+            lines = comment("Takes effect at once, with no restart. Re-run the cells that make your DataFrames.")
+        else:
+            lines = comment("No Spark setting changes, so a running session stays as it is.")
+        if self.kept or self.session.hive or self.session.unset_keys:
+            lines += self._imports(conf=bool(self._cleared([])))
+            start = [*self._builder({}), *self._unset([]), "_builder.getOrCreate()"]
+            lines += [f"if not {_RUNNING}:  # a fresh kernel starts with today's settings"]
+            lines += [f"    {line}" for line in start]
+        else:
+            lines += ["from pyspark.sql import SparkSession", ""]
+        lines.append("spark = SparkSession.builder.getOrCreate()")
+        for key, value in self.changes.items():
+            call = f"unset({_literal(key)})" if value is None else f"set({self._pair(key, value)})"
+            lines.append(f"spark.conf.{call}  # {contents.was(self.prediction, key)}")
+        return lines
+
+    def _imports(self, *, conf: bool, sql_context: bool = False) -> list[str]:
+        return [
+            f"from pyspark import {'SparkConf, ' if conf else ''}SparkContext",
+            f"from pyspark.sql import SparkSession{', SQLContext' if sql_context else ''}",
+            "",
+        ]
+
+    def _builder(self, changes: dict[str, str | None]) -> list[str]:
+        calls = [
+            f".config({self._pair(key, value)})  # {contents.was(self.prediction, key)}"
+            for key, value in changes.items()
+            if value is not None
+        ]
+        calls += [f".config({self._pair(key, value)})" for key, value in self.kept.items()]
+        if self.session.hive and "spark.sql.catalogImplementation" not in changes:
+            calls.append(".enableHiveSupport()")
+        lines = ["_builder = (", "    SparkSession.builder", *(f"    {call}" for call in calls), ")"]
+        if self.prediction.settings.version < (3, 4):
+            lines.insert(0, "SparkSession.builder._options.clear()  # before Spark 3.4, builders share their options")
+        return lines
+
+    def _key_loop(self) -> list[str]:
+        keys = [_literal(key) for key in self.secret_keys]
+        if len(inline := f"    for _key in [{', '.join(keys)}]:") <= contents.WIDTH:
+            return [inline]
+        return ["    for _key in [", *(f"        {key}," for key in keys), "    ]:"]
+
+    def _cleared(self, unset: list[str]) -> dict[str, str]:
+        earlier = {key: "stays unset" for key in self.session.unset_keys if key not in self.changes}
+        return {key: f"{contents.was(self.prediction, key)}; now unset" for key in unset} | earlier
+
+    def _unset(self, unset: list[str]) -> list[str]:
+        if not (cleared := self._cleared(unset)):
+            return []
+        return [
+            "# A new session inherits spark-defaults.conf and the first session's settings from the JVM.",
+            "SparkContext._ensure_initialized(conf=SparkConf().setAll(_builder._options.items()))",
+            *(f"SparkContext._jvm.System.clearProperty({_literal(key)})  # {why}" for key, why in cleared.items()),
+        ]
+
+    @staticmethod
+    def _pair(key: str, value: str) -> str:
+        return f"{_literal(key)}, {_literal(contents.with_unit(key, value))}"

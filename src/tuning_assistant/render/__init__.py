@@ -1,0 +1,1 @@
+"""Predictions as sentences, charts and HTML."""

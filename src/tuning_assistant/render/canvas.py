@@ -1,0 +1,64 @@
+"""Collects the rows that a bar chart from charts.py draws, one line after another."""
+
+from collections.abc import Iterable
+from typing import Any
+
+_SHARE_PER_LETTER = 0.019  # of the bars' width on a laptop screen: a label must fit inside its bar
+_GAP = 0.004
+
+
+class Canvas:
+    def __init__(self, title: str = "") -> None:
+        self.rows: list[dict[str, Any]] = []
+        self.y = 0
+        self._height = 0
+        if title:
+            self.rows.append({"mark": "title", "start": 0, "middle": 8, "text": title, "bold": True})
+        self.skip(19)
+
+    def skip(self, pixels: int) -> None:
+        self.y += self._height + pixels
+        self._height = 0
+
+    def line(self, name: str, value: str, *, height: int = 16, bold: bool = False) -> None:
+        """Start the next line, with its name on the left and its value on the right."""
+        self.skip(3 if self._height else 0)
+        self._height = height
+        self._text("name", 0, name, bold=bold)
+        self._text("value", 1, value, bold=bold)
+
+    def room(self, start: float, end: float) -> None:
+        self._span("room", start, end)
+
+    def bars(self, parts: Iterable[tuple[str, float, str]], start: float = 0) -> float:
+        """Stack (part, share of the width, label) bars from the left, and return where they end."""
+        for part, share, label in parts:
+            if share > 0:
+                self._span("bar", start, start + share - (_GAP if share > 2.5 * _GAP else 0), part=part)
+                if label and self.fits(label, share):
+                    self._text("inside", start + share / 2, label)
+            start += share
+        return start
+
+    def note(self, at: float, text: str, align: str = "center", *, y: float | None = None) -> None:
+        self._text("note", at, text, align=align, **({} if y is None else {"middle": y}))
+
+    def rule(self, at: float, top: float, bottom: float) -> None:
+        self.rows.append({"mark": "rule", "start": round(at, 4), "top": top, "bottom": bottom})
+
+    @staticmethod
+    def width(text: str) -> float:
+        return len(text) * _SHARE_PER_LETTER
+
+    def fits(self, text: str, share: float) -> bool:
+        return self.width(text) <= share
+
+    def data(self) -> dict[str, Any]:
+        return {"rows": self.rows, "height": self.y + self._height + 5}
+
+    def _span(self, mark: str, start: float, end: float, **more: str) -> None:
+        box = {"start": round(start, 4), "end": round(min(end, 1), 4), "top": self.y, "bottom": self.y + self._height}
+        self.rows.append({"mark": mark, **box, **more})
+
+    def _text(self, mark: str, at: float, text: str, **more: Any) -> None:
+        self.rows.append({"mark": mark, "start": round(at, 4), "middle": self.y + self._height / 2, "text": text, **more})

@@ -1,0 +1,166 @@
+"""The data of each chart, for one prediction. None means that the chart has nothing to show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.work import StagePlan
+from tuning_assistant.model.yarn.results import Allocation, Packing, QueueRoom
+from tuning_assistant.render import sentences
+from tuning_assistant.render.canvas import Canvas
+from tuning_assistant.snapshot.cluster import Resources
+from tuning_assistant.snapshot.units import counted, show_mb
+
+ChartData = dict[str, Any] | None
+NODE_KINDS_SHOWN = 6
+STAGES_SHOWN = 10
+_BLOCKS_DRAWN = 40  # more executors or waves than this are drawn as one bar
+
+
+@dataclass(frozen=True)
+class _Dimension:
+    name: str
+    of: Callable[[Resources], int]
+    show: Callable[[int], str]
+    show_share: Callable[[int, int], str]
+
+
+_MEMORY = _Dimension("Memory", lambda each: each.memory_mb, show_mb, sentences.share_of)
+_VCORES = _Dimension("vcores", lambda each: each.vcores, "{:,}".format, "{:,} of {:,}".format)
+
+
+def queue(prediction: Prediction) -> ChartData:
+    """The queue's memory and vcores, as they are now and under the plan."""
+    planned, today = prediction.allocation, prediction.today.allocation
+    if planned is None or today is None:
+        return None
+    canvas = Canvas(f"Queue {planned.queue.path.removeprefix('root.')}"[:20])
+    states = [("now", today.queue, *prediction.held_now), ("planned", planned.queue, *_held(planned))]
+    for dimension in (_MEMORY, _VCORES):
+        of = dimension.of
+        stacks = [(room.used_by_others, room.used_by_user, am, executors) for _, room, am, executors in states]
+        totals = [sum(map(of, stack)) for stack in stacks]
+        counts = dimension is _MEMORY or planned.counts_vcores
+        maxima = [of(room.maximum) for _, room, _, _ in states] if counts else [0, 0]
+        scale = max(*totals, *maxima, 1, 0 if counts else prediction.grant.slots)
+        if counts:
+            _queue_marks(canvas, planned.queue, of, scale)
+        for (when, *_), stack, total, maximum in zip(states, stacks, totals, maxima, strict=True):
+            value = f"{dimension.show_share(total, maximum)}, {total / maximum:.0%}" if maximum else f"{total:,}"
+            canvas.line(f"{dimension.name} {when}", value, bold=when == "planned")
+            canvas.room(0, maximum / scale)
+            parts = zip(("other users", "your other apps", "AM", "executors"), stack, strict=True)
+            canvas.bars((part, of(size) / scale, part) for part, size in parts)
+        if not counts:
+            canvas.line("Task slots planned", f"{prediction.grant.slots:,}", bold=True)
+            canvas.bars([("executors", prediction.grant.slots / scale, "slots")])
+        canvas.skip(5)
+    return canvas.data()
+
+
+def ceilings(prediction: Prediction) -> ChartData:
+    """One bar per limit, in executors, with the grant drawn across them."""
+    grant = prediction.grant
+    if not grant.ceilings:
+        return None
+    # A limit far above the grant would flatten the others, so it runs off the edge.
+    scale = min(max(each.executors_high for each in grant.ceilings), max(3 * grant.executors_high, 8)) or 1
+    canvas = Canvas("Executors that each limit allows")
+    top = canvas.y
+    for ceiling in grant.ceilings:
+        binds = ceiling.limit in grant.binding
+        count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
+        canvas.line(sentences.limit_name(ceiling.limit), f"{count}  ◀ lowest" if binds else count, height=14, bold=binds)
+        canvas.room(0, ceiling.executors_high / scale)
+        canvas.bars([("stops you" if binds else "ceiling", min(ceiling.executors / scale, 1), "")])
+        if ceiling.executors > scale:
+            canvas.rows.append({"mark": "inside", "start": 0.97, "middle": canvas.y + 7, "text": "›››"})
+    canvas.rule(grant.executors / scale, top - 2, canvas.y + 16)
+    return canvas.data()
+
+
+def nodes(prediction: Prediction) -> ChartData:
+    """The planned containers on each kind of node, and what is left over."""
+    allocation = prediction.allocation
+    if allocation is None or not allocation.packing:
+        return None
+    kinds = sorted(allocation.packing, key=lambda kind: (not kind.has_am, -kind.nodes, -kind.executors))
+    canvas = Canvas("Packing")
+    canvas.skip(4)
+    for kind in kinds[:NODE_KINDS_SHOWN]:
+        each = " each" if kind.nodes > 1 else ""
+        canvas.line(f"{kind.nodes:,} × {show_mb(kind.total.memory_mb)}", counted(kind.executors, "executor") + each, height=20, bold=True)
+        _node_bar(canvas, allocation, kind, _MEMORY, allocation.executor.memory_mb)
+        slots = "" if allocation.counts_vcores else " (not enforced)"
+        canvas.line(counted(kind.total.vcores, "vcore"), f"room for {kind.room:,}{slots}", height=14)
+        _node_bar(canvas, allocation, kind, _VCORES, prediction.executor.vcores)
+        canvas.skip(10)
+    return canvas.data()
+
+
+def tasks(prediction: Prediction) -> ChartData:
+    """The largest stages' tasks, cut into waves as wide as the granted slots."""
+    slots, stages = prediction.grant.slots, largest_stages(prediction)
+    if not stages or not slots:
+        return None
+    scale = max(-(-stage.tasks // slots) * slots for stage in stages) or 1
+    canvas = Canvas(f"Tasks in waves of {counted(slots, 'slot')}; pale is idle")
+    for stage in stages:
+        full, rest = divmod(stage.tasks, slots)
+        count = full + bool(rest)
+        canvas.line(f"Stage {stage.stage_id} ({stage.kind})", f"{counted(stage.tasks, 'task')}, {counted(count, 'wave')}", height=18)
+        canvas.room(full * slots / scale, count * slots / scale)
+        blocks = [slots] * full if count <= _BLOCKS_DRAWN else [slots * full]
+        end = canvas.bars(("tasks", size / scale, f"{size:,}") for size in (*blocks, rest))
+        if rest and canvas.fits(idle := f"{slots - rest:,} idle", (slots - rest) / scale):
+            canvas.note(end + (slots - rest) / scale / 2, idle)
+    return canvas.data()
+
+
+def largest_stages(prediction: Prediction) -> list[StagePlan]:
+    """Chosen by what was observed, so that rows keep their places while a slider moves."""
+    largest = sorted(prediction.stages, key=lambda stage: -stage.observed_tasks)[:STAGES_SHOWN]
+    return sorted(largest, key=lambda stage: stage.stage_id)
+
+
+def _held(allocation: Allocation) -> tuple[Resources, Resources]:
+    """Return what the AM and the executors hold."""
+    count, executor, used = allocation.executors, allocation.executor, allocation.used
+    executors = Resources(count * executor.memory_mb, count * executor.vcores)
+    return Resources(used.memory_mb - executors.memory_mb, used.vcores - executors.vcores), executors
+
+
+def _queue_marks(canvas: Canvas, room: QueueRoom, of: Callable[[Resources], int], scale: int) -> None:
+    """Draw the limits over the two lines that follow. Labels that would collide go one level up."""
+    marks: dict[float, list[str]] = {}
+    for name, limit in (("guaranteed", room.guaranteed), ("user limit", room.user_limit), ("maximum", room.maximum)):
+        if limit is not None and of(limit) <= scale:
+            marks.setdefault(round(of(limit) / scale, 2), []).append(name)
+    canvas.skip(23)
+    taken_from = [2.0, 2.0]  # per level, where the leftmost label so far starts
+    for at, names in sorted(marks.items(), reverse=True):
+        label = ", ".join(names)
+        align = "right" if at > canvas.width(label) else "left"
+        right = at if align == "right" else at + canvas.width(label)
+        level = 0 if right < taken_from[0] else 1
+        taken_from[level] = right - canvas.width(label)
+        y = canvas.y - 7 - 11 * level
+        canvas.note(at + (-0.01 if align == "right" else 0.01), label, align, y=y)
+        canvas.rule(at, y - 4, canvas.y + 38)
+
+
+def _node_bar(canvas: Canvas, allocation: Allocation, kind: Packing, dimension: _Dimension, executor: int) -> None:
+    of, total = dimension.of, dimension.of(kind.total)
+    am = of(allocation.am) * kind.has_am
+    used = of(kind.others) + am + kind.executors * executor
+    scale = max(max(of(each.total) for each in allocation.packing), used, 1)
+    blocks = [executor] * kind.executors if kind.executors <= _BLOCKS_DRAWN else [executor * kind.executors]
+    canvas.room(0, total / scale)
+    end = canvas.bars([("other apps", of(kind.others) / scale, "other apps"), ("AM", am / scale, "AM")])
+    end = canvas.bars((("executors", size / scale, dimension.show(size)) for size in blocks), end)
+    free = dimension.show(total - used)
+    if used > total:
+        canvas.rule(total / scale, canvas.y - 2, canvas.y + 16)
+    elif label := next((text for text in (f"{free} free", free) if canvas.fits(text, (total - used) / scale)), None):
+        canvas.note(end + (total - used) / scale / 2, label)

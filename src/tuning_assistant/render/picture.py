@@ -1,0 +1,38 @@
+"""A still picture of a plan, for places where widgets do not run."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.render import chart_rows, sentences
+
+_WIDTH = 420
+
+
+def picture(prediction: Prediction, specs: Mapping[str, Any]) -> bytes:
+    """Return a PNG of the verdict over the queue and ceilings charts."""
+    import vl_convert
+
+    lines = textwrap.wrap(sentences.verdict(prediction), 95)
+    rows = [
+        {"mark": "title", "start": 0, "middle": 14 + 16 * index, "text": line, "bold": True}
+        for index, line in enumerate(lines)
+    ]
+    top = 20 + 16 * len(lines)
+    spec = dict(specs["queue" if prediction.allocation else "ceilings"])
+    spec["config"] = {**spec["config"], "background": "white", "font": "sans-serif"}
+    spec["layer"] = [_with_legend_at(layer, top) for layer in spec["layer"]]
+    for data in filter(None, (chart_rows.queue(prediction), chart_rows.ceilings(prediction))):
+        rows += [{k: v + top if k in ("top", "middle", "bottom") else v for k, v in row.items()} for row in data["rows"]]
+        top += data["height"]
+    spec |= {"width": _WIDTH, "height": top, "datasets": {"rows": rows}}
+    spec["padding"] = {**spec["padding"], "left": spec["padding"]["left"] + 8}
+    return vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
+
+
+def _with_legend_at(layer: dict[str, Any], top: int) -> dict[str, Any]:
+    fill = layer["encoding"].get("fill")
+    if not fill or not fill["legend"]:
+        return layer
+    return {**layer, "encoding": {**layer["encoding"], "fill": {**fill, "legend": {**fill["legend"], "legendY": top}}}}

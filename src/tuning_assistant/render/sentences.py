@@ -1,0 +1,146 @@
+"""The verdict, and the other plain sentences about a prediction."""
+
+from collections.abc import Sequence
+
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.work import StagePlan
+from tuning_assistant.model.yarn.results import Ceiling
+from tuning_assistant.snapshot.units import counted, show_mb
+
+LIMIT_NAMES = {
+    "requested": "Executors asked for",
+    "max-executors": "maxExecutors",
+    "tasks": "Tasks at once",
+    "node-memory": "Node memory",
+    "node-vcores": "Node vcores",
+    "queue-max": "Queue maximum",
+    "user-limit": "User limit",
+    "am-limit": "AM limit",
+    "max-apps": "Running applications",
+    "max-allocation": "Largest container",
+}
+_CULPRITS = {
+    "max-executors": "maxExecutors",
+    "tasks": "the number of tasks",
+    "node-memory": "node memory",
+    "node-vcores": "the nodes' vcore count",
+    "queue-max": "the queue's maximum",
+    "user-limit": "your user limit",
+}
+
+
+def limit_name(limit: str) -> str:
+    return LIMIT_NAMES.get(limit, limit.replace("-", " ").capitalize())
+
+
+def verdict(prediction: Prediction) -> str:
+    """Return what the application gets and what stops it, for example:
+
+    You get 22 of the 30 executors you ask for: 89 of 200 vcores and 662 of 680 GiB, on today's 12 workers.
+    The queue's memory stops you.
+    """
+    grant, allocation = prediction.grant, prediction.allocation
+    if allocation is None:
+        executors = counted(grant.executors, "executor")
+        start = "You start with" if prediction.demand.target is None else "You ask for"
+        return (
+            f"{start} {executors}: {counted(grant.slots, 'task slot')} and {show_mb(grant.used_mb)}. "
+            "No YARN limit was checked."
+        )
+    if allocation.blocked:
+        return f"You get no executors. {allocation.blocked}"
+
+    maximum = allocation.queue.maximum
+    if allocation.counts_vcores:
+        size = f"{grant.used_vcores:,} of {maximum.vcores:,} vcores"
+    else:
+        size = counted(grant.slots, "task slot")
+    held = f"{size} and {share_of(grant.used_mb, maximum.memory_mb)}"
+    return f"You get {_executors(prediction)}: {held}, on {workers(prediction)}. {_cause(prediction)}".strip()
+
+
+def workers(prediction: Prediction) -> str:
+    count = counted(prediction.allocation.workers if prediction.allocation else 0, "worker")
+    return f"today's {count}" if prediction.workers is None else count
+
+
+def executor_range(low: int, high: int) -> str:
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def share_of(used_mb: int, total_mb: int) -> str:
+    """Return `12 of 64 GiB`, with the unit twice only where the two differ."""
+    used, total = show_mb(used_mb), show_mb(total_mb)
+    return f"{used[:-4] if used[-3:] == total[-3:] or not used_mb else used} of {total}"
+
+
+def vcores_note(prediction: Prediction) -> str | None:
+    """Explain the gap between YARN's vcores and Spark's slots, where there is one."""
+    grant, allocation = prediction.grant, prediction.allocation
+    if allocation is None or allocation.counts_vcores or prediction.executor.vcores == 1 or not grant.executors:
+        return None
+    return (
+        f"YARN will show {counted(grant.used_vcores, 'vcore')} while Spark runs {counted(grant.slots, 'task slot')}: "
+        "this scheduler counts only memory, and records one vcore per container."
+    )
+
+
+def waves(stage: StagePlan, slots: int) -> str:
+    """Return `200 tasks on 88 slots: 3 waves, 64 slots idle in the last`."""
+    about = "about " if stage.tasks_low != stage.tasks_high else ""
+    tasks = f"{about}{counted(stage.tasks, 'task')}"
+    if not slots or not stage.tasks:
+        return tasks
+    count, idle = -(-stage.tasks // slots), -stage.tasks % slots
+    rest = f", {idle:,} idle{' in the last' if count > 1 else ''}" if idle else ", none idle"
+    return f"{tasks} on {counted(slots, 'slot')}: {counted(count, 'wave')}{rest}"
+
+
+def notices(prediction: Prediction) -> list[str]:
+    """Return what could not be read, and settings that only seem to be in effect."""
+    snapshot = prediction.snapshot
+    lines = list(snapshot.missing)
+    if snapshot.session and (ignored := snapshot.session.ignored):
+        asked = listed([f"{key}={value}" for key, value in sorted(ignored.items())])
+        lines.append(f"Not in effect, though spark.conf shows otherwise: {asked}, set after Spark had started.")
+    return lines
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _executors(prediction: Prediction) -> str:
+    grant, target = prediction.grant, prediction.demand.target
+    count = executor_range(grant.executors, grant.executors_high)
+    if target is None or (prediction.demand.dynamic and not _has_tasks(prediction) and target > grant.executors):
+        return f"up to {count} executor{'' if count == '1' else 's'}"
+    if target == grant.executors:
+        return f"{'the' if target < 2 else 'all'} {counted(target, 'executor')} you ask for"
+    return f"{count} of the {counted(target, 'executor')} you ask for"
+
+
+def _has_tasks(prediction: Prediction) -> bool:
+    return any(ceiling.limit == "tasks" for ceiling in prediction.demand.ceilings)
+
+
+def _cause(prediction: Prediction) -> str:
+    grant = prediction.grant
+    binding = [ceiling for ceiling in grant.ceilings if ceiling.limit in grant.binding]
+    yarn = [ceiling for ceiling in grant.ceilings if ceiling not in prediction.demand.ceilings]
+    culprits = [_culprit(ceiling) for ceiling in binding if ceiling.limit != "requested"]
+    if not culprits:
+        room = min((ceiling.executors for ceiling in yarn), default=0) - grant.executors
+        return f"YARN has room for {room:,} more." if room > 0 else ""
+    names = listed(culprits)
+    names = names if names.startswith("max") else names[0].upper() + names[1:]
+    stop = "stops" if len(culprits) == 1 else "stop"
+    if "requested" in grant.binding and grant.executors == grant.executors_high:
+        return f"{names} would allow no more."
+    return f"{names} {stop} you."
+
+
+def _culprit(ceiling: Ceiling) -> str:
+    if ceiling.limit == "queue-max" and ceiling.resource:
+        return "the queue's memory" if ceiling.resource == "memory" else "the queue's vcore count"
+    return _CULPRITS.get(ceiling.limit, f"the {ceiling.limit} limit")

@@ -1,0 +1,43 @@
+"""The saved form of a snapshot: JSON with a format name and version. See docs/reference.md."""
+
+import msgspec
+
+from tuning_assistant.errors import SourceError
+from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.secrets import hide_secrets
+
+FORMAT = "tuning-assistant-snapshot"
+VERSION = 1
+MAX_BYTES = 512 * 1024**2
+
+
+class _Envelope(msgspec.Struct):
+    format: str
+    version: int
+    snapshot: msgspec.Raw
+
+
+def dumps(snapshot: Snapshot) -> str:
+    body = msgspec.Raw(msgspec.json.encode(snapshot))
+    return msgspec.json.encode(_Envelope(FORMAT, VERSION, body)).decode() + "\n"
+
+
+def looks_saved(head: bytes) -> bool:
+    """Whether a file that starts with these bytes means to be a snapshot."""
+    return FORMAT.encode() in head
+
+
+def loads(data: bytes, name: str) -> Snapshot:
+    try:
+        envelope = msgspec.json.decode(data.decode("utf-8-sig"), type=_Envelope)
+        if envelope.format != FORMAT:
+            raise SourceError(f"{name} is not a snapshot saved by tuner.save().")
+        if envelope.version > VERSION:
+            raise SourceError(
+                f"{name} is in snapshot format {envelope.version}, and this release reads up to {VERSION}. "
+                "Upgrade tuning-assistant."
+            )
+        snapshot = msgspec.json.decode(envelope.snapshot, type=Snapshot)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SourceError(f"{name} is not a whole snapshot as tuner.save() writes it: {error}.") from None
+    return msgspec.structs.replace(snapshot, conf=hide_secrets(snapshot.conf))  # the file may have been edited

@@ -1,0 +1,79 @@
+"""Everything read from a live driver's JVM, in a handful of Py4J calls."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from tuning_assistant.errors import SourceError
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Raw values, secrets included. No one of these views of the settings tells the truth alone."""
+
+    version: str
+    app_id: str
+    user: str
+    ui_url: str | None
+    started_with: dict[str, str]  # as the status store recorded them
+    executor_profile: dict[str, int]  # the default resource profile, in cores and MiB
+    context: dict[str, str]  # sc.getConf(): has the YARN proxy, but `_conf.set` alters it
+    session: dict[str, str]  # spark.conf: has the SQL settings, but echoes any later builder
+    fixed_keys: frozenset[str]  # of those that differ between session and start: the ones a session cannot change
+    launched_with: dict[str, str]  # JVM system properties, which every new session inherits
+    hadoop: dict[str, str]
+    environ: dict[str, str]
+    own_java_options: str  # what Spark puts before the user's extraJavaOptions
+
+
+def read_driver(spark: Any) -> Driver:
+    from py4j.protocol import Py4JError
+
+    try:
+        return _read(spark)
+    except (Py4JError, OSError) as error:
+        # The JVM's own message may quote settings, so only its kind is shown.
+        raise SourceError(f"The Spark driver did not answer ({type(error).__name__}). Restart the kernel.") from None
+
+
+def _read(spark: Any) -> Driver:
+    context = spark.sparkContext
+    jvm, java_context = context._jvm, context._jsc.sc()
+    mapper = jvm.com.fasterxml.jackson.databind.ObjectMapper()
+    mapper.registerModule(jvm.com.fasterxml.jackson.module.scala.DefaultScalaModule())
+
+    def fetch(java_value: Any) -> Any:
+        return json.loads(mapper.writeValueAsString(java_value))
+
+    environment = fetch(java_context.statusStore().environmentInfo())
+    started_with = dict(environment["sparkProperties"])
+    profile = next((each for each in environment.get("resourceProfiles") or () if each["id"] == 0), {})
+    session = fetch(spark._jsparkSession.conf().getAll())
+    entries = jvm.org.apache.spark.internal.config.ConfigEntry
+    differing = [key for key, value in session.items() if started_with.get(key) != value]
+    has_module_options = tuple(map(int, context.version.split(".")[:2])) >= (3, 3)
+    return Driver(
+        version=context.version,
+        app_id=context.applicationId,
+        user=context.sparkUser(),
+        ui_url=java_context.uiWebUrl().get() if java_context.uiWebUrl().isDefined() else None,
+        started_with=started_with,
+        executor_profile={name: each["amount"] for name, each in profile.get("executorResources", {}).items()},
+        context=dict(fetch(java_context.getConf().getAll())),
+        session=session,
+        fixed_keys=frozenset(key for key in differing if entries.findEntry(key) and not spark.conf.isModifiable(key)),
+        launched_with={k: v for k, v in fetch(jvm.System.getProperties()).items() if k.startswith("spark.")},
+        hadoop=_hadoop_keys(jvm, java_context),
+        environ=fetch(jvm.System.getenv()),
+        own_java_options=(
+            jvm.org.apache.spark.launcher.JavaModuleOptions.defaultModuleOptions() if has_module_options else ""
+        ),
+    )
+
+
+def _hadoop_keys(jvm: Any, java_context: Any) -> dict[str, str]:
+    """Return the live Hadoop configuration with yarn-site.xml loaded and `${}` references expanded."""
+    configuration = jvm.org.apache.hadoop.yarn.conf.YarnConfiguration(java_context.hadoopConfiguration())
+    text = jvm.java.io.StringWriter()
+    jvm.org.apache.hadoop.conf.Configuration.dumpConfiguration(configuration, text)
+    return {each["key"]: each["value"] for each in json.loads(text.toString())["properties"]}
