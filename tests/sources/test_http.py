@@ -135,13 +135,14 @@ def test_slow_servers_are_asked_once_and_leave_no_thread(serve, short_budget, ki
     assert all(len(server.requests) <= 1 for server in servers)
 
 
-def test_slow_web_pages_use_up_the_budget(serve, short_budget):
-    server = serve(lambda request: (time.sleep(0.25), request.reply(b"<html>")))
+def test_slow_web_pages_use_up_the_budget_and_remain_the_cause(serve, monkeypatch):
+    monkeypatch.setattr(http, "BUDGET_SECONDS", 2)
+    server = serve(lambda request: (time.sleep(1.1), request.reply(b"<html>")))
     endpoint = rm(server.url)
     for _ in range(20):
-        with pytest.raises(SourceError):
+        with pytest.raises(SourceError, match="web page"):
             endpoint.get("/a")
-    assert len(server.requests) <= 3
+    assert len(server.requests) <= 2
 
 
 @pytest.mark.parametrize("behave", [hangs, answers(b"<html>"), answers(b"This is standby RM."), answers(b"", 404)])

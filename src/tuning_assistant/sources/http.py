@@ -120,7 +120,8 @@ class Endpoint:
             self._servers.sort(key=lambda other: other is not server)
             if self._answered:
                 return self._failure  # a healthy server's "no such key" is an answer, and costs nothing
-        else:
+        elif self._answered or fault.reason != TOO_SLOW or self._budget_seconds > BUDGET_SECONDS / 2:
+            # Otherwise an earlier fault used up the time, and remains the cause.
             self._failure = Unreadable(message, fault.reason)
         # Requests that failed side by side cost the user their time once.
         now = time.monotonic()

@@ -12,6 +12,7 @@ from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.sources.addresses import host_of
 from tuning_assistant.sources.hadoop_conf import LocalConf
 from tuning_assistant.sources.http import Endpoint, Unreadable
+from tuning_assistant.sources.spark import read_workload
 from tuning_assistant.sources.yarn import read_cluster
 
 T = TypeVar("T")
@@ -34,8 +35,6 @@ def read_live(
     attempt: str | None = None,
 ) -> Reading:
     """Return what could be read, and a line for what could not. An endpoint that is None is skipped in silence."""
-    from tuning_assistant.sources.spark import read_workload
-
     cluster_read = in_background(
         lambda: read_cluster(rm, local=local.keys, fair_xml=local.fair_xml, queue=queue, app_id=app_id) if rm else None
     )

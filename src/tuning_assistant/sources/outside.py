@@ -21,6 +21,7 @@ from tuning_assistant.sources.hadoop_conf import LocalConf, local_conf
 from tuning_assistant.sources.http import Endpoint, Refused
 from tuning_assistant.sources.live import in_background, read_live
 from tuning_assistant.sources.planned import NOTEBOOK_CONF, checked_name, overlaid, queue_of
+from tuning_assistant.sources.spark import replies
 from tuning_assistant.sources.transport import login_name
 from tuning_assistant.sources.yarn import read_cluster
 
@@ -37,19 +38,6 @@ class _Application(Struct, rename="camel"):
     application_type: str = "SPARK"
     tracking_url: str | None = None
     unmanaged_application: bool = False
-
-
-class _Attempt(Struct, rename="camel"):
-    attempt_id: str | None = None
-    app_spark_version: str | None = None
-
-
-class _SparkApplication(Struct):
-    attempts: list[_Attempt] = []  # the latest first
-
-
-class _Environment(Struct, rename="camel"):
-    spark_properties: list[tuple[str, str]]
 
 
 def connect(
@@ -167,11 +155,15 @@ def _proxy(rm: Endpoint, app_id: str, app: _Application) -> Endpoint:
 
 def _read_spark(ui: Endpoint, app_id: str, snapshot: Snapshot) -> Snapshot:
     path = f"/api/v1/applications/{app_id}"
-    attempt = next(iter(ui.get(path, type=_SparkApplication).attempts), _Attempt())
+    attempt = next(iter(ui.get(path, type=replies.Application).attempts), replies.Attempt())
     if attempt.attempt_id:  # only in cluster mode
         path += f"/{attempt.attempt_id}"
-    conf = dict(ui.get(f"{path}/environment", type=_Environment).spark_properties)
+    conf = dict(ui.get(f"{path}/environment", type=replies.Environment).spark_properties)
     reading = read_live(None, ui, local=LocalConf(), app_id=app_id, attempt=attempt.attempt_id)
     return replace(
-        snapshot, conf=conf, spark_version=attempt.app_spark_version, workload=reading.workload, missing=reading.missing
+        snapshot,
+        conf=conf,
+        spark_version=attempt.app_spark_version or None,
+        workload=reading.workload,
+        missing=reading.missing,
     )
