@@ -1,1 +1,43 @@
-"""A Jupyter tuning assistant for Spark on YARN."""
+"""A Jupyter tuning assistant for Spark on YARN.
+
+%load_ext tuning_assistant
+%tune
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from tuning_assistant.api import Tuner, attach, connect, demo, describe, load
+    from tuning_assistant.errors import TuningError
+    from tuning_assistant.plan import Plan
+    from tuning_assistant.snapshot.cluster_input import Node, Tenant
+
+__all__ = ["Node", "Plan", "Tenant", "Tuner", "TuningError", "attach", "connect", "demo", "describe", "load"]
+
+# Names are imported on first use, so that %load_ext is instant.
+_HOMES = {"Node": "snapshot.cluster_input", "Tenant": "snapshot.cluster_input", "Plan": "plan", "TuningError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def load_ipython_extension(ipython: "InteractiveShell") -> None:
+    from tuning_assistant import magics
+
+    magics.register(ipython)
+
+
+def unload_ipython_extension(ipython: "InteractiveShell") -> None:
+    from tuning_assistant import magics
+
+    magics.unregister(ipython)

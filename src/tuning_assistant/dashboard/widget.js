@@ -169,7 +169,7 @@ class Screen {
 
   build() {
     this.release();
-    const { groups, tabs, specs } = this.model.get("frame");
+    const { groups, tabs, specs } = this.model.get("_frame");
     const wasOpen = this.side.querySelector("details")?.open ?? false;
     this.controls = [];
     this.side.replaceChildren(...groups.map((group) => this.buildGroup(group, wasOpen)));
@@ -186,7 +186,7 @@ class Screen {
     this.tabBar.replaceChildren(...this.tabs.map((tab) => tab.button));
     this.pages.replaceChildren(...this.tabs.map((tab) => tab.page));
     if (!tabs.some((tab) => tab.id === this.tab)) this.tab = tabs[0].id;
-    this.show(this.model.get("view"));
+    this.show(this.model.get("_view"));
   }
 
   buildGroup(group, open) {
@@ -202,7 +202,7 @@ class Screen {
   }
 
   received() {
-    const view = this.model.get("view");
+    const view = this.model.get("_view");
     this.channel.answered(view);
     this.show(view);
   }
@@ -236,7 +236,7 @@ class Screen {
     const { action, control, open } = button.dataset;
     if (button.role === "tab" || open) {
       this.tab = open ?? button.value;
-      this.show(this.model.get("view"));
+      this.show(this.model.get("_view"));
     } else if (action === "copy") {
       const text = button.closest(".ta-page").querySelector("pre").textContent;
       button.textContent = await copy(text).then(() => "Copied", () => "Select the text to copy it");
@@ -255,9 +255,9 @@ class Screen {
 
 function render({ model, el }) {
   const screen = new Screen(model, el);
-  const listeners = { "change:view": () => screen.received(), "change:frame": () => screen.build() };
+  const listeners = { "change:_view": () => screen.received(), "change:_frame": () => screen.build() };
   for (const [event, listener] of Object.entries(listeners)) model.on(event, listener);
-  const resizing = new ResizeObserver(() => screen.show(model.get("view")));
+  const resizing = new ResizeObserver(() => screen.show(model.get("_view")));
   resizing.observe(screen.pages);
   return () => {
     for (const [event, listener] of Object.entries(listeners)) model.off(event, listener);

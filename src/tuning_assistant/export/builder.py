@@ -61,7 +61,9 @@ class _Cell:
 
     def restart(self) -> list[str]:
         unset = [key for key, value in self.changes.items() if value is None]
-        lines = comment("Restarts Spark: DataFrames, caches and temporary views are lost, so re-run the cells that make them.")
+        lines = comment(
+            "Restarts Spark: DataFrames, caches and temporary views are lost, so re-run the cells that make them."
+        )
         lines += contents.expectation(self.prediction)
         lines += self._imports(conf=bool(self._cleared(unset)), sql_context=True)
         lines += [*self._builder(self.changes), f"if {_RUNNING}:"]
@@ -76,7 +78,10 @@ class _Cell:
             ]
         else:
             lines.append("    SparkSession.builder.getOrCreate().stop()")
-        names = ["spark", *(name for name in self.session.aliases if name.isidentifier() and not keyword.iskeyword(name))]
+        names = [
+            "spark",
+            *(name for name in self.session.aliases if name.isidentifier() and not keyword.iskeyword(name)),
+        ]
         return [
             *lines,
             *self._unset(unset),

@@ -16,7 +16,12 @@ WIDTH = 110
 def comment(text: str) -> list[str]:
     """Return `#` lines. Nothing in the text can end a line, so it cannot become code."""
     return textwrap.wrap(
-        one_line(text), WIDTH, initial_indent="# ", subsequent_indent="# ", break_long_words=False, break_on_hyphens=False
+        one_line(text),
+        WIDTH,
+        initial_indent="# ",
+        subsequent_indent="# ",
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 
@@ -37,7 +42,9 @@ def preconditions(prediction: Prediction) -> list[str]:
     if prediction.workers is not None:
         how = f": gcloud dataproc clusters update CLUSTER --num-workers={prediction.workers}"
         on_dataproc = prediction.snapshot.dataproc_image is not None
-        lines += comment(f"Needs {counted(prediction.workers, 'worker')} first. Resize the cluster{how if on_dataproc else '.'}")
+        lines += comment(
+            f"Needs {counted(prediction.workers, 'worker')} first. Resize the cluster{how if on_dataproc else '.'}"
+        )
     return lines
 
 
@@ -73,4 +80,6 @@ def was(prediction: Prediction, key: str) -> str:
         return "was not set"
     if before == HIDDEN:
         return "changed"
-    return one_line(f"was {textwrap.shorten(before, 60, placeholder='...')}{'' if key in today.conf or today.is_set(key) else ' (the default)'}")
+    return one_line(
+        f"was {textwrap.shorten(before, 60, placeholder='...')}{'' if key in today.conf or today.is_set(key) else ' (the default)'}"
+    )

@@ -24,7 +24,9 @@ def spark_submit_line(prediction: Prediction) -> str:
     lines = [*contents.preconditions(prediction), *contents.expectation(prediction)]
     lines += [f"#   {contents.one_line(key)} {contents.was(prediction, key)}" for key in prediction.changes]
     if stuck := [key for key, value in conf.items() if value is None]:
-        lines += comment(f"A command line cannot unset {listed(stuck)}: remove it from spark-defaults.conf if it is there.")
+        lines += comment(
+            f"A command line cannot unset {listed(stuck)}: remove it from spark-defaults.conf if it is there."
+        )
     if secret := [key for key, value in conf.items() if value == HIDDEN]:
         lines += comment(f"Add these yourself, as their values may be secret: {listed(secret)}.")
 

@@ -74,7 +74,9 @@ def _check_dynamic(settings: Settings) -> None:
             )
     if not can_release_executors(settings) and not (settings.text("spark.master") or "").startswith("local"):
         remedy = TRACKING if settings.version >= (3, 0) else "spark.shuffle.service.enabled"
-        raise SettingError(f"{DYNAMIC}=true needs a way to keep shuffle data, or Spark will not start. Add {remedy}=true.")
+        raise SettingError(
+            f"{DYNAMIC}=true needs a way to keep shuffle data, or Spark will not start. Add {remedy}=true."
+        )
 
 
 def _task_ceiling(settings: Settings, peak_tasks: int, initial: int) -> Ceiling:

@@ -31,6 +31,8 @@ def tighter_fit(settings: Settings, allocation: Allocation) -> TighterFit | None
 
     container_mb = min(free_mb // wanted // allocation.step_mb * allocation.step_mb, allocation.largest.memory_mb)
     heaps = range(int(SETTINGS[HEAP].low or 1), container_mb + 1)
-    fitting = bisect_right(heaps, container_mb, key=lambda mb: executor_container(settings.changed({HEAP: f"{mb}m"})).memory_mb)
+    fitting = bisect_right(
+        heaps, container_mb, key=lambda mb: executor_container(settings.changed({HEAP: f"{mb}m"})).memory_mb
+    )
     fits = fitting and container_mb >= allocation.minimum.memory_mb
     return TighterFit(free_mb, node.room, heaps[fitting - 1] if fits else None, out_of_vcores=False)

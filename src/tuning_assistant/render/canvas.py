@@ -61,4 +61,6 @@ class Canvas:
         self.rows.append({"mark": mark, **box, **more})
 
     def _text(self, mark: str, at: float, text: str, **more: Any) -> None:
-        self.rows.append({"mark": mark, "start": round(at, 4), "middle": self.y + self._height / 2, "text": text, **more})
+        self.rows.append(
+            {"mark": mark, "start": round(at, 4), "middle": self.y + self._height / 2, "text": text, **more}
+        )

@@ -71,7 +71,9 @@ def ceilings(prediction: Prediction) -> ChartData:
     for ceiling in grant.ceilings:
         binds = ceiling.limit in grant.binding
         count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
-        canvas.line(sentences.limit_name(ceiling.limit), f"{count}  ◀ lowest" if binds else count, height=14, bold=binds)
+        canvas.line(
+            sentences.limit_name(ceiling.limit), f"{count}  ◀ lowest" if binds else count, height=14, bold=binds
+        )
         canvas.room(0, ceiling.executors_high / scale)
         canvas.bars([("stops you" if binds else "ceiling", min(ceiling.executors / scale, 1), "")])
         if ceiling.executors > scale:
@@ -85,12 +87,16 @@ def nodes(prediction: Prediction) -> ChartData:
     allocation = prediction.allocation
     if allocation is None or not allocation.packing:
         return None
-    kinds = sorted(allocation.packing, key=lambda kind: (not kind.has_am, -kind.nodes, -kind.executors))
     canvas = Canvas("Packing")
     canvas.skip(4)
-    for kind in kinds[:NODE_KINDS_SHOWN]:
+    for kind in node_kinds(allocation)[:NODE_KINDS_SHOWN]:
         each = " each" if kind.nodes > 1 else ""
-        canvas.line(f"{kind.nodes:,} × {show_mb(kind.total.memory_mb)}", counted(kind.executors, "executor") + each, height=20, bold=True)
+        canvas.line(
+            f"{kind.nodes:,} × {show_mb(kind.total.memory_mb)}",
+            counted(kind.executors, "executor") + each,
+            height=20,
+            bold=True,
+        )
         _node_bar(canvas, allocation, kind, _MEMORY, allocation.executor.memory_mb)
         slots = "" if allocation.counts_vcores else " (not enforced)"
         canvas.line(counted(kind.total.vcores, "vcore"), f"room for {kind.room:,}{slots}", height=14)
@@ -109,13 +115,21 @@ def tasks(prediction: Prediction) -> ChartData:
     for stage in stages:
         full, rest = divmod(stage.tasks, slots)
         count = full + bool(rest)
-        canvas.line(f"Stage {stage.stage_id} ({stage.kind})", f"{counted(stage.tasks, 'task')}, {counted(count, 'wave')}", height=18)
+        canvas.line(
+            f"Stage {stage.stage_id} ({stage.kind})",
+            f"{counted(stage.tasks, 'task')}, {counted(count, 'wave')}",
+            height=18,
+        )
         canvas.room(full * slots / scale, count * slots / scale)
         blocks = [slots] * full if count <= _BLOCKS_DRAWN else [slots * full]
         end = canvas.bars(("tasks", size / scale, f"{size:,}") for size in (*blocks, rest))
         if rest and canvas.fits(idle := f"{slots - rest:,} idle", (slots - rest) / scale):
             canvas.note(end + (slots - rest) / scale / 2, idle)
     return canvas.data()
+
+
+def node_kinds(allocation: Allocation) -> list[Packing]:
+    return sorted(allocation.packing, key=lambda kind: (not kind.has_am, -kind.nodes, -kind.executors))
 
 
 def largest_stages(prediction: Prediction) -> list[StagePlan]:

@@ -51,7 +51,9 @@ def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
     layers = [
         only("room").mark_rect(fill=_INK, fillOpacity=0.1).encode(**span),
         only("bar").mark_rect().encode(fill=colour, **span),
-        only("rule").mark_rule(color=_INK, strokeWidth=1.5, strokeDash=[3, 2]).encode(x=start, y=span["y"], y2="bottom:Q"),
+        only("rule")
+        .mark_rule(color=_INK, strokeWidth=1.5, strokeDash=[3, 2])
+        .encode(x=start, y=span["y"], y2="bottom:Q"),
         text("inside", color="white", fontSize=10.5),
         text("note", fontSize=10.5, align=alt.ExprRef("datum.align"), opacity=0.8),
         text("title", align="left", dx=-left),
@@ -60,7 +62,9 @@ def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
     ]
     chart: alt.LayerChart = (
         alt.layer(*layers)
-        .properties(width=300, height=100, autosize="none", padding={"left": left, "right": right, "top": 0, "bottom": 0})
+        .properties(
+            width=300, height=100, autosize="none", padding={"left": left, "right": right, "top": 0, "bottom": 0}
+        )
         .configure(background="transparent", font="system-ui, sans-serif", aria=False)
         .configure_view(stroke=None)
         .configure_text(fontSize=11.5)

@@ -24,7 +24,9 @@ def picture(prediction: Prediction, specs: Mapping[str, Any]) -> bytes:
     spec["config"] = {**spec["config"], "background": "white", "font": "sans-serif"}
     spec["layer"] = [_with_legend_at(layer, top) for layer in spec["layer"]]
     for data in filter(None, (chart_rows.queue(prediction), chart_rows.ceilings(prediction))):
-        rows += [{k: v + top if k in ("top", "middle", "bottom") else v for k, v in row.items()} for row in data["rows"]]
+        rows += [
+            {k: v + top if k in ("top", "middle", "bottom") else v for k, v in row.items()} for row in data["rows"]
+        ]
         top += data["height"]
     spec |= {"width": _WIDTH, "height": top, "datasets": {"rows": rows}}
     spec["padding"] = {**spec["padding"], "left": spec["padding"]["left"] + 8}

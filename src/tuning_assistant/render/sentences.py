@@ -18,6 +18,8 @@ LIMIT_NAMES = {
     "am-limit": "AM limit",
     "max-apps": "Running applications",
     "max-allocation": "Largest container",
+    "queue-state": "Queue state",
+    "node-label": "Node label",
 }
 _CULPRITS = {
     "max-executors": "maxExecutors",
@@ -48,7 +50,7 @@ def verdict(prediction: Prediction) -> str:
             "No YARN limit was checked."
         )
     if allocation.blocked:
-        return f"You get no executors. {allocation.blocked}"
+        return f"You {'may ' if allocation.may_start else ''}get no executors. {allocation.blocked}"
 
     maximum = allocation.queue.maximum
     if allocation.counts_vcores:

@@ -1,0 +1,1 @@
+"""The widget: its controls, its tabs and its front end."""

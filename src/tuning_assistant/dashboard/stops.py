@@ -1,0 +1,28 @@
+"""The values that a slider can rest on: fine steps at the low end, coarse ones at the high end."""
+
+from collections.abc import Sequence
+
+
+def counts(low: int, high: int) -> list[int]:
+    return _ladder(low, high, [(64, 1), (200, 2), (500, 10), (2000, 50), (10_000, 500), (100_000, 5000)])
+
+
+def partitions(high: int) -> list[int]:
+    return _ladder(1, high, [(16, 1), (64, 4), (256, 8), (1000, 20), (4000, 100), (20_000, 1000), (200_000, 10_000)])
+
+
+def memory_mb(low: int, high: int) -> list[int]:
+    return _ladder(low, high, [(2048, 128), (8192, 256), (32_768, 512), (131_072, 1024), (1_048_576, 8192)])
+
+
+def split_mb(high: int) -> list[int]:
+    return _ladder(1, high, [(4, 1), (32, 4), (256, 16), (1024, 64), (4096, 512), (65_536, 1024)])
+
+
+def _ladder(low: int, high: int, steps: Sequence[tuple[int, int]]) -> list[int]:
+    """`steps` holds (up to, step) pairs."""
+    values, start = {low, max(low, high)}, 0
+    for end, step in steps:
+        values.update(range(start + step - start % step, min(end, high) + 1, step))
+        start = end
+    return sorted(value for value in values if value >= low)

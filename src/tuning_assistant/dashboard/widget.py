@@ -1,0 +1,135 @@
+"""The dashboard widget. It holds the draft, answers the front end's moves, and sends back only data."""
+
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import anywidget
+import traitlets
+from IPython.display import display
+
+from tuning_assistant.dashboard import bundle, layout
+from tuning_assistant.dashboard.draft import Draft
+from tuning_assistant.errors import TuningError
+from tuning_assistant.model.prediction import Predictor
+from tuning_assistant.plan import Plan
+from tuning_assistant.render import panels, sentences
+from tuning_assistant.render.picture import picture
+
+
+class Dashboard(anywidget.AnyWidget):
+    """
+    >>> dashboard = tuner.dashboard()
+    >>> dashboard.plan.grant.executors  # for the sliders as they stand
+    """
+
+    # Set per instance: anywidget would otherwise need the bundle as soon as this module is imported.
+    _esm = traitlets.Unicode().tag(sync=True)
+    _css = bundle.stylesheet()
+    _frame = traitlets.Dict[str, Any]().tag(sync=True)  # controls, tabs and chart specs; changes only on a refresh
+    _view = traitlets.Dict[str, Any]().tag(sync=True)  # everything that a move changes
+    _latest: ClassVar["weakref.ref[Dashboard] | None"] = None
+
+    def __init__(self, predictor: Predictor, refresh: Callable[[], Predictor] | None = None) -> None:
+        self._refresh = refresh
+        self._lock = threading.Lock()  # newer kernels deliver widget messages on threads of their own
+        self._draft = Draft()
+        self._error: str | None = None
+        self._invalid: str | None = None  # the control that caused the error
+        self._stale: str | None = None
+        frame = self._adopt(predictor)
+        super().__init__(_esm=bundle.script(), _frame=frame, _view=self._render(None, None))
+        self.on_msg(self._on_request)
+        Dashboard._latest = weakref.ref(self)
+
+    @property
+    def plan(self) -> Plan:
+        """The plan on screen."""
+        return Plan(self._prediction)
+
+    def _adopt(self, predictor: Predictor) -> dict[str, Any]:
+        today = predictor.today
+        try:
+            self._prediction = self._draft.evaluate(predictor)
+        except TuningError:  # the changes made sense only for the earlier snapshot
+            self._draft, self._prediction = Draft(), today
+        self._draft.spark = dict(self._prediction.changes)
+        self._tabs = layout.tabs(today)
+        groups = layout.groups(today)
+        self._controls = {control.key: control for group in groups for control in group.controls}
+        return {
+            "groups": [
+                {"title": group.title, "folded": group.folded, "controls": [each.layout() for each in group.controls]}
+                for group in groups
+            ],
+            "tabs": [{"id": tab.id, "label": tab.label, "charts": list(tab.charts)} for tab in self._tabs],
+            "specs": bundle.chart_specs(),
+        }
+
+    def _on_request(self, _widget: object, request: Mapping[str, Any], _buffers: object) -> None:
+        with self._lock, self.hold_sync():
+            Dashboard._latest = weakref.ref(self)
+            try:
+                self._apply(request.get("action"), request.get("moves", {}))
+                self._view = self._render(request.get("request"), request.get("tab"))
+            except (Exception, KeyboardInterrupt) as error:
+                # The front end waits for an answer before it sends more, and an exception here would show nowhere.
+                message = f"That did not complete ({type(error).__name__}). The figures are from before it."
+                head = panels.head(self._prediction, error=message, stale=None, can_refresh=bool(self._refresh))
+                self._view = {**self._view, "request": request.get("request"), "partial": False, "head": head}
+                self.log.exception("The tuning dashboard could not answer")
+
+    def _apply(self, action: str | None, moves: Mapping[str, str]) -> None:
+        if action or moves:
+            self._error = self._invalid = None
+        if action == "reset":
+            self._draft, self._prediction = Draft(), self._prediction.today
+        elif action == "refresh" and self._refresh:
+            try:
+                self._frame, self._stale = self._adopt(self._refresh()), None
+            except TuningError as error:
+                self._stale = f"Not refreshed: {error}"
+        for key, text in moves.items():
+            draft = self._draft.copy()
+            try:
+                self._controls[key].move(draft, text.strip())
+                self._prediction, self._draft = draft.evaluate(self._prediction.predictor), draft
+            except TuningError as error:
+                self._error, self._invalid = str(error), key
+
+    def _render(self, request: str | None, only_tab: str | None) -> dict[str, Any]:
+        prediction = self._prediction
+        return {
+            "request": request,
+            "partial": only_tab is not None,
+            "head": panels.head(prediction, error=self._error, stale=self._stale, can_refresh=bool(self._refresh)),
+            "controls": {
+                key: control.state(prediction) | {"invalid": key == self._invalid}
+                for key, control in self._controls.items()
+                if control.visible(prediction)
+            },
+            "tabs": {
+                tab.id: {
+                    "html": tab.html(prediction),
+                    "charts": {k: rows(prediction) for k, rows in tab.charts.items()},
+                }
+                for tab in self._tabs
+                if only_tab in (None, tab.id)
+            },
+        }
+
+    def __repr__(self) -> str:
+        return sentences.verdict(self._prediction) if hasattr(self, "_prediction") else "Dashboard"
+
+    def _ipython_display_(self) -> None:
+        """Show the widget, then a picture that the widget's stylesheet hides for as long as the widget is there."""
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        display({"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, raw=True)  # type: ignore[no-untyped-call]
+        png = picture(self._prediction, bundle.chart_specs())
+        display({"text/plain": repr(self), "image/png": png}, raw=True, metadata={"image/png": {"width": 690}})  # type: ignore[no-untyped-call]
+
+
+def latest_dashboard() -> Dashboard | None:
+    """Return the dashboard that was opened or moved last."""
+    return Dashboard._latest() if Dashboard._latest else None

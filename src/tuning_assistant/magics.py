@@ -1,0 +1,165 @@
+"""%tune and %tune_export. They parse arguments and call the API, which they import only when first run."""
+
+import argparse
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, line_magic, magics_class
+from traitlets import Unicode
+
+from tuning_assistant.errors import TuningError
+
+if TYPE_CHECKING:
+    from tuning_assistant.api import Tuner
+    from tuning_assistant.dashboard.widget import Dashboard
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, description: str) -> None:
+        super().__init__(name, description=description, add_help=False, allow_abbrev=False)
+        self.add_argument("-h", "--help", action="store_true", help="show this help")
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See {self.prog} --help.")
+
+    def parse_line(self, line: str) -> argparse.Namespace | None:
+        """Return the arguments, or None once the help has been printed."""
+        try:
+            words = shlex.split(line, comments=True)
+        except ValueError as error:
+            self.error(str(error))
+        arguments = self.parse_args(words)
+        if arguments.help:
+            self.print_help()
+        return None if arguments.help else arguments
+
+
+_TUNE = _Parser("%tune", "Open the tuning dashboard for the running Spark session, or for SOURCE.")
+_TUNE.add_argument(
+    "source",
+    nargs="?",
+    metavar="SOURCE",
+    help="a saved snapshot, a folder of configuration files, a ResourceManager's address or an application id",
+)
+_TUNE.add_argument("--demo", metavar="NAME", help="a recording that needs no cluster: idle-queue or busy-nodes")
+_TUNE.add_argument("--app", metavar="ID", help="with a ResourceManager's address: the application to read")
+_TUNE.add_argument("--queue", help="with an address or a folder: the queue")
+_TUNE.add_argument("--user", help="with an address or a folder: whose limits count")
+_TUNE.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="with those too: a Spark setting")
+_TUNE.add_argument("--nodes", metavar="COUNTxVCORESxMIB", help="describe the workers, as in 4x8x26448")
+_TUNE.add_argument("--dataproc", metavar="IMAGE", help="with --nodes or a folder: assume this image's defaults")
+
+_EXPORT = _Parser("%tune_export", "Insert the plan on screen as the next cell.")
+_EXPORT.add_argument("format", nargs="?", metavar="FORMAT", help="builder or spark-submit; by default what suits")
+
+
+@magics_class
+class TuningMagics(Magics):
+    """Settings go through `%config TuningMagics.resource_manager = "http://master:8088"`."""
+
+    resource_manager = Unicode(help="The ResourceManager's address, if the session's own is wrong.").tag(config=True)
+    ca_bundle = Unicode(help="A PEM file with the authority that signed the cluster's certificates.").tag(config=True)
+
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        self._dashboards: dict[str | None, Dashboard] = {}  # by notebook cell
+
+    @line_magic
+    def tune(self, line: str) -> None:
+        if (arguments := _TUNE.parse_line(line)) is None:
+            return
+        from IPython.display import display
+
+        try:
+            dashboard = self._tuner(arguments).dashboard()
+        except TuningError as error:
+            raise UsageError(str(error)) from None
+        # Running a cell again clears its output, but the widget that was there would live on.
+        cell = getattr(self.shell, "parent_header", {}).get("metadata", {}).get("cellId")
+        if earlier := self._dashboards.pop(cell, None):
+            earlier.close()
+        self._dashboards[cell] = dashboard
+        display(dashboard)
+
+    @line_magic
+    def tune_export(self, line: str) -> None:
+        if (arguments := _EXPORT.parse_line(line)) is None:
+            return
+        widgets = sys.modules.get("tuning_assistant.dashboard.widget")
+        dashboard = widgets.latest_dashboard() if widgets else None
+        if dashboard is None or self.shell is None:
+            raise UsageError("There is no dashboard to export from. Run %tune first.")
+        try:
+            text = dashboard.plan.export(arguments.format)
+        except TuningError as error:
+            raise UsageError(str(error)) from None
+        self.shell.set_next_input(text.rstrip("\n"))
+
+    tune.__doc__, tune_export.__doc__ = _TUNE.format_help(), _EXPORT.format_help()
+
+    def close(self) -> None:
+        while self._dashboards:
+            self._dashboards.popitem()[1].close()
+
+    def _tuner(self, arguments: argparse.Namespace) -> "Tuner":
+        from tuning_assistant import api
+
+        source, ca_bundle = arguments.source, self.ca_bundle or None
+        planned = {"queue": arguments.queue, "user": arguments.user, "conf": _conf(arguments.conf)}
+        if arguments.demo:
+            _allow(arguments, "--demo", "demo")
+            return api.demo(arguments.demo)
+        if arguments.nodes or arguments.dataproc or (source and os.path.isdir(os.path.expanduser(source))):  # noqa: PTH111, PTH112 (never raise)
+            _allow(arguments, "a described cluster", "source", "nodes", "dataproc", *planned)
+            return api.describe(source, nodes=_nodes(arguments.nodes), dataproc=arguments.dataproc, **planned)
+        if source is None:
+            _allow(arguments, "the running session")
+            return api.attach(resource_manager=self.resource_manager or None, ca_bundle=ca_bundle)
+        if api.is_application_id(source):
+            _allow(arguments, "an application id", "source", *planned)
+            address = self.resource_manager or api.own_resource_manager()
+            return api.connect(address, app_id=source, ca_bundle=ca_bundle, **planned)
+        if api.is_web_address(source):
+            _allow(arguments, "an address", "source", "app", *planned)
+            return api.connect(source, app_id=arguments.app, ca_bundle=ca_bundle, **planned)
+        _allow(arguments, "a file", "source")
+        return api.load(source)
+
+
+def _allow(arguments: argparse.Namespace, what: str, *names: str) -> None:
+    for name, value in vars(arguments).items():
+        if value and name not in names:
+            _TUNE.error(f"{'SOURCE' if name == 'source' else f'--{name}'} does not go with {what}")
+
+
+def _conf(pairs: list[str]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        _TUNE.error("--conf takes KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _nodes(text: str | None) -> list[Any]:
+    from tuning_assistant.snapshot.cluster_input import Node
+
+    if text is None:
+        return []
+    numbers = text.lower().split("x")
+    if len(numbers) != 3 or not all(number.isdecimal() and len(number) < 10 for number in numbers):
+        _TUNE.error("--nodes takes COUNTxVCORESxMIB, such as 4x8x26448")
+    return [Node(count=int(numbers[0]), vcores=int(numbers[1]), memory_mb=int(numbers[2]))]
+
+
+def register(shell: Any) -> None:
+    shell.register_magics(TuningMagics(shell))
+
+
+def unregister(shell: Any) -> None:
+    magics = shell.magics_manager.registry.pop(TuningMagics.__name__)
+    magics.close()
+    shell.configurables.remove(magics)
+    for kind, names in magics.magics.items():
+        for name in names:
+            shell.magics_manager.magics[kind].pop(name, None)

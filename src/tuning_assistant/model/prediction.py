@@ -1,0 +1,140 @@
+"""From a snapshot and a set of changes to everything that is predicted about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tuning_assistant.errors import SettingError
+from tuning_assistant.model import work, yarn
+from tuning_assistant.model.containers import Container, am_container, executor_container, slots_per_executor
+from tuning_assistant.model.demand import Demand, demand
+from tuning_assistant.model.grant import Grant, granted, taken_as_granted
+from tuning_assistant.model.yarn import Allocation, Request
+from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS
+from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Resources
+from tuning_assistant.snapshot.cluster_settings import as_texts
+from tuning_assistant.snapshot.facts import ASSUMED_SPARK, Snapshot
+from tuning_assistant.snapshot.settings import Settings
+
+QUEUE = "spark.yarn.queue"
+
+
+class Predictor:
+    """Answers what-ifs about one snapshot, and keeps the work that they share."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.settings = snapshot.settings
+
+    @cached_property
+    def own_application(self) -> Application | None:
+        applications = self.snapshot.cluster.applications if self.snapshot.cluster else ()
+        return next((app for app in applications if app.id == self.snapshot.app_id), None)
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        """The cluster as a restarted application would find it, with today's containers given back."""
+        cluster, own = self.snapshot.cluster, self.own_application
+        return yarn.without(cluster, [own.id]) if cluster and own else cluster
+
+    @cached_property
+    def today(self) -> "Prediction":
+        return self.evaluate({})
+
+    def evaluate(
+        self, changes: Mapping[str, object], admin: Mapping[str, object] | None = None, workers: int | None = None
+    ) -> "Prediction":
+        real_changes = self.settings.real_changes(changes)
+        settings = self.settings.changed(real_changes)
+        admin_keys = as_texts({} if admin is None else admin)
+        cluster = self._changed_cluster(admin_keys, workers)
+        if self.cluster and workers == yarn.worker_count(self.cluster):
+            workers = None
+
+        executor, am, slots_each = executor_container(settings), am_container(settings), slots_per_executor(settings)
+        workload = self.snapshot.workload
+        wanted = demand(settings, work.peak_tasks(workload, self.settings, settings) if workload else None)
+        request = Request(
+            user=self.snapshot.user,
+            queue=(None if QUEUE in real_changes else self.snapshot.queue) or settings.text(QUEUE) or "",
+            executor=executor.resources,
+            am=am.resources if am else None,
+            executors=wanted.target,
+            executor_label=settings.text("spark.yarn.executor.nodeLabelExpression"),
+            am_label=settings.text("spark.yarn.am.nodeLabelExpression"),
+        )
+        allocation = yarn.allocate(cluster, request) if cluster else None
+        if allocation:
+            grant = granted(wanted, allocation, slots_each)
+        else:
+            grant = taken_as_granted(wanted, executor, am, slots_each)
+        return Prediction(
+            self, real_changes, admin_keys, workers, settings, executor, am, wanted, cluster, request, allocation, grant
+        )
+
+    def _changed_cluster(self, admin: Mapping[str, str], workers: int | None) -> Cluster | None:
+        if self.cluster is None:
+            if admin or workers is not None:
+                raise SettingError("yarn= and workers= change a cluster, and nothing is known about this one.")
+            return None
+        cluster = yarn.with_settings(self.cluster, admin)
+        return cluster if workers is None else yarn.with_workers(cluster, workers)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    predictor: Predictor
+    changes: dict[str, str | None]
+    yarn: dict[str, str]
+    workers: int | None  # None: as today
+    settings: Settings  # with the changes
+    executor: Container
+    am: Container | None
+    demand: Demand
+    cluster: Cluster | None  # with the changes, before the application arrives
+    request: Request
+    allocation: Allocation | None
+    grant: Grant
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.predictor.snapshot
+
+    @property
+    def today(self) -> "Prediction":
+        return self.predictor.today
+
+    @property
+    def held_now(self) -> tuple[Resources, Resources]:
+        """What the application's AM and its executors hold at this moment."""
+        own = self.predictor.own_application
+        if own is None:
+            return NOTHING, NOTHING
+        am = NOTHING if own.unmanaged else own.am.at_most(own.used)
+        return am, own.used - am
+
+    @cached_property
+    def stages(self) -> tuple[work.StagePlan, ...]:
+        workload = self.snapshot.workload
+        return work.plan_stages(workload, self.predictor.settings, self.settings, self.grant.slots) if workload else ()
+
+    @cached_property
+    def assumptions(self) -> tuple[str, ...]:
+        """One line each, as "topic: sentence"."""
+        snapshot = self.snapshot
+        lines = [*snapshot.assumed, *(self.allocation.assumptions if self.allocation else ())]
+        if self.allocation is None:
+            lines.append("no cluster facts: the requested executors are taken as granted, with no rounding or limit.")
+        if snapshot.spark_version is None:
+            lines.append(f"Spark version: not known, so {'.'.join(map(str, ASSUMED_SPARK))}'s defaults are used.")
+        if self.demand.dynamic and all(ceiling.limit != "tasks" for ceiling in self.demand.ceilings):
+            lines.append("task demand: no job has been seen, so there are taken to be tasks for every executor.")
+        if gpus := [key for key in self.settings.conf if key.startswith("spark.executor.resource.")]:
+            lines.append(f"GPUs and other resources: {gpus[0]} is not modelled, and may allow fewer executors.")
+        for key in self.changes:
+            setting = SETTINGS.get(CURRENT_KEYS.get(key, key))
+            if setting is None:
+                lines.append(f"{key}: it is passed on unchecked, and taken to change neither the grant nor the tasks.")
+            elif self.settings.version < setting.since:
+                lines.append(f"{key}: Spark ignores it before {'.'.join(map(str, setting.since))}.")
+        return tuple(lines)

@@ -1,0 +1,29 @@
+"""The templates. They escape everything, since names of applications, users and queues are anyone's text."""
+
+import re
+
+import jinja2
+
+from tuning_assistant.render import sentences
+from tuning_assistant.snapshot import units
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("tuning_assistant.render"),
+    autoescape=True,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.filters |= {
+    "mb": units.show_mb,
+    "exact_mb": "{:,} MiB".format,
+    "seconds": units.show_seconds,
+    "counted": units.counted,
+}
+_environment.globals |= {"limit_name": sentences.limit_name, "executor_range": sentences.executor_range}
+# Only a real id goes into a command that the user may paste into a shell.
+_environment.tests["application_id"] = re.compile(r"application_[0-9]+_[0-9]+").fullmatch
+
+
+def fill(template: str, **values: object) -> str:
+    return _environment.get_template(f"{template}.html").render(values)

@@ -1,0 +1,131 @@
+"""The text of the dashboard's heading and tabs."""
+
+import time
+from dataclasses import replace
+
+from tuning_assistant.model import yarn
+from tuning_assistant.model.containers import Container, in_cluster_mode
+from tuning_assistant.model.neighbours import neighbours, other_applications
+from tuning_assistant.model.packing import tighter_fit
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.render import chart_rows, sentences
+from tuning_assistant.render.html import fill
+from tuning_assistant.snapshot.cluster import Resources
+from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.units import counted, show_mb
+
+_ROWS_LISTED = 8
+
+
+def head(prediction: Prediction, *, error: str | None, stale: str | None, can_refresh: bool) -> str:
+    topics = list(dict.fromkeys(line.partition(":")[0] for line in prediction.assumptions))
+    changed = bool(prediction.changes or prediction.yarn) or prediction.workers is not None
+    return fill(
+        "head",
+        verdict=sentences.verdict(prediction),
+        context=context(prediction.snapshot),
+        topics=", ".join(topics[:2]) + (f" and {len(topics) - 2} more" if topics[2:] else ""),
+        notices=[*filter(None, [stale]), *sentences.notices(prediction)],
+        error=error,
+        changed=changed or error,
+        can_refresh=can_refresh,
+    )
+
+
+def context(snapshot: Snapshot) -> list[str]:
+    """Return what the figures are about, in a few words each."""
+    if snapshot.label:
+        return [snapshot.label]
+    parts = [
+        snapshot.app_id,
+        snapshot.spark_version and f"Spark {snapshot.spark_version}",
+        snapshot.dataproc_image is not None and f"Dataproc {snapshot.dataproc_image}".strip(),
+        snapshot.taken_at and time.strftime("read %d %b %H:%M:%S", time.localtime(snapshot.taken_at)),
+    ]
+    return [part for part in parts if isinstance(part, str)]
+
+
+def queue(prediction: Prediction) -> str:
+    return fill("notes", lines=filter(None, [sentences.vcores_note(prediction)]))
+
+
+def nodes(prediction: Prediction) -> str:
+    allocation = prediction.allocation
+    if allocation is None or not allocation.packing:
+        return fill("notes", lines=["No node can take these executors."])
+    return fill(
+        "nodes",
+        fit=tighter_fit(prediction.settings, allocation),
+        unshown=sum(kind.nodes for kind in chart_rows.node_kinds(allocation)[chart_rows.NODE_KINDS_SHOWN :]),
+        uncertain=allocation.executors != allocation.executors_high,
+    )
+
+
+def tasks(prediction: Prediction) -> str:
+    shown = chart_rows.largest_stages(prediction)
+    by_note: dict[str, list[str]] = {}
+    for stage in shown:
+        if stage.note:
+            by_note.setdefault(stage.note, []).append(str(stage.stage_id))
+    lines = [f"Stage{'s' if ids[1:] else ''} {sentences.listed(ids)}: {note}" for note, ids in by_note.items()]
+    if not prediction.grant.slots:
+        lines.insert(0, "With no executors there are no slots to run tasks in.")
+    if unshown := len(prediction.stages) - len(shown):
+        lines.append(f"{counted(unshown, 'smaller stage')} not drawn.")
+    return fill("notes", lines=lines)
+
+
+def others(prediction: Prediction) -> str:
+    allocation = prediction.allocation
+    if allocation is None:
+        return ""
+
+    def room(free: Resources) -> str:
+        return show_mb(free.memory_mb) + (f", {counted(free.vcores, 'vcore')}" if allocation.counts_vcores else "")
+
+    before = {each.name: each for each in _rooms(prediction.today)}
+    return fill(
+        "neighbours",
+        neighbours=neighbours(prediction, _ROWS_LISTED),
+        unshown=max(len(other_applications(prediction)) - _ROWS_LISTED, 0),
+        executors=allocation.executors,
+        queue=allocation.queue.path,
+        now=prediction.snapshot.taken_at,
+        rooms=[(before.get(after.name), after) for after in _rooms(prediction)[:_ROWS_LISTED]],
+        room=room,
+    )
+
+
+def why(prediction: Prediction) -> str:
+    cluster, allocation, grant = prediction.cluster, prediction.allocation, prediction.grant
+    am_name = "The driver" if in_cluster_mode(prediction.settings) else "The AM"
+    unmanaged = "Unmanaged: it runs in the driver and takes no container."
+    containers = [
+        ("One executor", _terms(prediction.executor, grant.container_mb)),
+        (am_name, _terms(prediction.am, grant.am_mb) if prediction.am else unmanaged),
+    ]
+    values: dict[str, object] = {}
+    if cluster and allocation:
+        request = prediction.request
+        lift = yarn.lift(cluster, request) if grant.executors != request.executors else {}
+        values = {
+            "fit": tighter_fit(prediction.settings, allocation),
+            "lift": lift,
+            "lifted": lift and yarn.allocate(yarn.with_settings(cluster, lift), request).executors,
+            "concurrency": grant.executors and yarn.concurrent(cluster, replace(request, executors=grant.executors)),
+        }
+    return fill("why", containers=containers, grant=grant, assumptions=prediction.assumptions, **values)
+
+
+def _rooms(prediction: Prediction) -> tuple[yarn.OtherRoom, ...]:
+    cluster, allocation = prediction.cluster, prediction.allocation
+    return yarn.room_for_others(cluster, prediction.request, allocation) if cluster and allocation else ()
+
+
+def _terms(container: Container, granted_mb: int) -> str:
+    terms = [f"{container.heap_mb:,} heap", f"{container.overhead_mb:,} overhead"]
+    terms += [
+        f"{mb:,} {name}" for name, mb in (("off-heap", container.off_heap_mb), ("Python", container.python_mb)) if mb
+    ]
+    rounding = f", which YARN rounds up to {granted_mb:,}" if granted_mb > container.memory_mb else ""
+    return f"{' + '.join(terms)} = {container.memory_mb:,} MiB{rounding}, with {counted(container.vcores, 'core')}."

@@ -1,0 +1,39 @@
+"""A plan as a cell's output, in plain text and in HTML."""
+
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.render import sentences
+from tuning_assistant.render.html import fill
+from tuning_assistant.snapshot.secrets import hide_secrets
+
+
+def as_text(prediction: Prediction) -> str:
+    grant = prediction.grant
+    lines = [sentences.verdict(prediction), *_notes(prediction)]
+    lines += [f"  {key}: {before} -> {after}" for key, before, after in _changes(prediction)]
+    for ceiling in grant.ceilings:
+        mark = ">" if ceiling.limit in grant.binding else " "
+        count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
+        lines.append(f"{mark} {ceiling.limit:<15}{count:>8}  {ceiling.arithmetic}")
+    return "\n".join([*lines, *(f"Assumed: {line}" for line in prediction.assumptions)])
+
+
+def as_html(prediction: Prediction) -> str:
+    return fill(
+        "plan",
+        verdict=sentences.verdict(prediction),
+        notes=_notes(prediction),
+        changes=_changes(prediction),
+        grant=prediction.grant,
+        assumptions=prediction.assumptions,
+    )
+
+
+def _notes(prediction: Prediction) -> list[str]:
+    return [*sentences.notices(prediction), *filter(None, [sentences.vcores_note(prediction)])]
+
+
+def _changes(prediction: Prediction) -> list[tuple[str, str, str]]:
+    today = prediction.predictor.settings
+    planned = hide_secrets({key: "unset" if value is None else value for key, value in prediction.changes.items()})
+    rows = [(key, today.text(key) or "unset", value) for key, value in planned.items()]
+    return rows + [(key, "", value) for key, value in prediction.yarn.items()]
