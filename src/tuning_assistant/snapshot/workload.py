@@ -1,7 +1,209 @@
-"""The work that an application has run."""
+"""The work that an application has run. The REST API and event logs fill the same types.
+
+Names ending in `_at` are milliseconds since the epoch, by the driver's clock.
+"""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from tuning_assistant.errors import TuningError
+
+QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)  # saved snapshots depend on these
+
+
+class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: int
+    name: str = ""  # its description if it has one, else its call site
+    status: Literal["running", "succeeded", "failed", "unknown"] = "succeeded"
+    started_at: int | None = None  # None only before Spark 1.3
+    ended_at: int | None = None
+    stage_ids: tuple[int, ...] = ()  # skipped stages too
+    group: str | None = None
+    query_id: int | None = None
+
+
+class Totals(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Sums over every task of a stage, failed ones included."""
+
+    run_ms: int = 0
+    cpu_ms: int = 0  # of the JVM's task threads: Python workers are not in it
+    gc_ms: int = 0
+    deserialize_ms: int = 0
+    fetch_wait_ms: int = 0
+    shuffle_write_ms: int = 0
+    input_bytes: int = 0
+    input_records: int = 0
+    output_bytes: int = 0
+    shuffle_read_bytes: int = 0
+    shuffle_read_records: int = 0
+    shuffle_write_bytes: int = 0
+    memory_spill_bytes: int = 0
+    disk_spill_bytes: int = 0
+
+
+class Spread(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Successful tasks' figures at each of QUANTILES."""
+
+    duration_ms: tuple[int, ...]  # from launch to finish, which is how long a slot is taken
+    run_ms: tuple[int, ...]
+    read_bytes: tuple[int, ...]  # input and shuffle
+    peak_memory_bytes: tuple[int, ...]  # execution memory
+    memory_spill_bytes: tuple[int, ...]
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    index: int
+    duration_ms: int
+    executor_id: str = ""
+    read_bytes: int = 0
+    gc_ms: int = 0
+
+
+class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One attempt of a stage that was submitted. Skipped stages appear only in `Job.stage_ids`."""
+
+    id: int
+    attempt: int = 0
+    name: str = ""
+    status: Literal["active", "complete", "failed"] = "complete"
+    tasks: int = 0
+    completed_tasks: int = 0
+    failed_tasks: int = 0
+    killed_tasks: int = 0
+    submitted_at: int | None = None
+    launched_at: int | None = None  # its first task
+    ended_at: int | None = None
+    parents: tuple[int, ...] | None = None  # None: the source does not tell
+    pool: str = "default"
+    profile_id: int = 0
+    totals: Totals = Totals()
+    spread: Spread | None = None
+    durations_ms: tuple[int, ...] = ()  # of every ended task, in launch order; empty where that was too dear to read
+    slowest: tuple[Task, ...] = ()
+    locality: dict[str, int] = {}  # tasks by level, where every task was read
+    failures: tuple[str, ...] = ()  # distinct reasons, the stage's own first
+    cached_rdds: tuple[int, ...] = ()  # the persisted RDDs that it fills or reads
+    cached_by: int | None = None  # the earlier stage that filled the cache which this one reads
+
+
+class PeakMemory(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An executor's peaks. 0 means not measured: resident sizes need spark.executor.processTreeMetrics.enabled."""
+
+    heap_bytes: int = 0  # garbage included
+    native_bytes: int = 0  # the JVM's own non-heap memory, and direct buffers
+    execution_bytes: int = 0
+    storage_bytes: int = 0
+    jvm_rss_bytes: int = 0
+    python_rss_bytes: int = 0
+    other_rss_bytes: int = 0
+
+
+class Executor(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The driver is listed, with id "driver", only where it runs tasks."""
+
+    id: str
+    host: str = ""
+    cores: int = 0
+    added_at: int = 0
+    removed_at: int | None = None
+    removed_reason: str | None = None
+    profile_id: int = 0
+    peak: PeakMemory | None = None
+
+
+class Scan(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: str  # "parquet", "csv", "jdbc", "bigquery", "hive", ...
+    stage_id: int | None = None
+    files: int | None = None  # None: not one of Spark's own file sources
+    size_bytes: int | None = None
+    rows: int | None = None
+    location: str | None = None
+    file_bytes: tuple[int, ...] = ()  # every file's size, where they are known
+    splittable: bool | None = None
+    bucketed: bool = False
+
+
+class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Facts from the physical plan of one SQL execution. The plan's text may hold literals, and is not kept."""
+
+    id: int
+    settings: dict[str, str] = {}  # the partition settings that it is known to have run with
+    operators: dict[str, int] = {}  # how many of each
+    scans: tuple[Scan, ...] = ()
+    shuffle_partitions: int | None = None  # of the shuffles that follow the settings; None if it has none
+    fixed_partitions: tuple[int, ...] = ()  # of those that do not: repartition(n), and 1 for each global aggregate
+    largest_broadcast_bytes: int = 0
+
+    @property
+    def runs_python(self) -> bool:
+        return any(word in name for name in self.operators for word in ("Python", "Pandas", "InArrow"))
+
+
+class Profile(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A resource profile other than the default one."""
+
+    id: int
+    executor: dict[str, int] = {}  # cores, memory in MiB, GPUs
+    task: dict[str, float] = {}
+
+
+class CachedRdd(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: int
+    partitions: int = 0
+    cached_partitions: int | None = None  # sizes are None in a log without block updates
+    memory_bytes: int | None = None
+    disk_bytes: int | None = None
 
 
 class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pass
+    """Jobs, stages and queries are in order of id."""
+
+    jobs: tuple[Job, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    executors: tuple[Executor, ...] = ()
+    queries: tuple[Query, ...] = ()
+    profiles: tuple[Profile, ...] = ()  # only those that a stage used
+    cached: tuple[CachedRdd, ...] = ()
+    seen_until: int | None = None  # where whatever still runs is cut off
+    gaps: tuple[str, ...] = ()  # one line each: what the UI dropped or the log lacks
+
+    def only(self, job_ids: Iterable[int]) -> "Workload":
+        """Return the work of these jobs alone."""
+        if isinstance(job_ids, str | bytes) or not isinstance(job_ids, Iterable):
+            raise TuningError("Jobs are chosen by a list of their ids, such as jobs=[3, 4].")
+        known, wanted = {job.id for job in self.jobs}, set[int]()
+        for job_id in job_ids:
+            if isinstance(job_id, bool) or not isinstance(job_id, Integral) or job_id not in known:
+                have = f"The ids run from {min(known)} to {max(known)}." if known else "No job has run."
+                raise TuningError(f"There is no job {job_id!r:.40}. {have}")
+            wanted.add(int(job_id))
+        jobs = tuple(job for job in self.jobs if job.id in wanted)
+        owners = self.owners()
+        stages = tuple(s for s in self.stages if (job := owners.get((s.id, s.attempt))) and job.id in wanted)
+        query_ids, profile_ids = {job.query_id for job in jobs}, {stage.profile_id for stage in stages}
+        return replace(
+            self,
+            jobs=jobs,
+            stages=stages,
+            queries=tuple(query for query in self.queries if query.id in query_ids),
+            profiles=tuple(profile for profile in self.profiles if profile.id in profile_ids),
+        )
+
+    def owners(self) -> dict[tuple[int, int], Job]:
+        """Return the job that ran each (stage id, attempt). Later jobs list the stage too, but skip it."""
+        listing: dict[int, list[Job]] = {}
+        for job in self.jobs:
+            for stage_id in job.stage_ids:
+                listing.setdefault(stage_id, []).append(job)
+        owners = {}
+        for stage in self.stages:
+            at = stage.submitted_at
+            for job in listing.get(stage.id, ()):
+                if at is None or ((job.started_at or 0) <= at + 1000 and at <= (job.ended_at or at)):
+                    owners[stage.id, stage.attempt] = job
+                    break
+        return owners

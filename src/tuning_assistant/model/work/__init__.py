@@ -1,0 +1,8 @@
+"""What other settings and other executors would do to the work that was seen."""
+
+from tuning_assistant.model.work.memory import Memory
+from tuning_assistant.model.work.replayer import Replayer
+from tuning_assistant.model.work.results import Capacity, Moment, Runtime, Usage
+from tuning_assistant.model.work.stages import StagePlan
+
+__all__ = ["Capacity", "Memory", "Moment", "Replayer", "Runtime", "StagePlan", "Usage"]

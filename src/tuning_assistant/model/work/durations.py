@@ -1,0 +1,106 @@
+"""How long a stage's tasks would take if there were more or fewer of them, or if they shared cores."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuning_assistant.snapshot.workload import QUANTILES, Query, Stage
+
+Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order
+
+_HOT_RATIO = 2.5  # to the median task
+_CPU_BOUND_SHARE = 0.6  # of a task's time; the rest of such a task is its collector, compiler and neighbours
+_DISPATCH_CPU_SECONDS = 0.003  # to launch a task and report on it, outside executorCpuTime
+_GOLDEN_RATIO = 0.6180339887498949
+
+
+class TaskTimes:
+    """A stage's tasks, each as a fixed cost, a share of the data, and a hot key's excess."""
+
+    def __init__(self, stage: Stage, query: Query | None, *, by_key: bool, detail: int) -> None:
+        """`detail` is how many runs of equal tasks may stand for the stage."""
+        self._stage, self._detail = stage, detail
+        self._seconds = seconds = _task_seconds(stage)
+        self.count = count = len(seconds)
+        self.total = float(seconds.sum())
+        self.longest = float(seconds.max(initial=0))
+        self._runs: dict[int, tuple[Runs, float, float]] = {}
+        python_call_site = any(clue in stage.name for clue in (".py:", "<ipython", "<stdin>", "PythonRDD"))
+        self.runs_python = query.runs_python if query else python_call_site
+        self.cpu = stage.totals.cpu_ms / 1000
+        middle = float(np.median(seconds)) if count else 0.0
+        spread = stage.spread
+        outside_run = (spread.duration_ms[3] - spread.run_ms[3]) / 1000 if spread else _DISPATCH_CPU_SECONDS
+        # Opening a file or a shuffle costs a task about as much again as launching it.
+        self._fixed = min(max(2 * outside_run, 0), float(seconds.min()) if count else 0, middle / 2)
+        self._hot = np.zeros(count)
+        if by_key:
+            self._hot = np.where(seconds > _HOT_RATIO * middle + 0.05, seconds - middle, 0.0)
+        self._shared = np.concatenate(([0.0], (seconds - self._fixed - self._hot).cumsum()))
+        self._slowest = np.argsort(-seconds, kind="stable")[: max(detail // 4, 1)]
+
+    def runs(self, planned_tasks: int) -> tuple[Runs, float, float]:
+        """Return the tasks under a planned count, their total seconds, and the longest."""
+        if planned_tasks not in self._runs:
+            if len(self._runs) > 64:
+                self._runs.clear()
+            # Failed tasks and unfinished stages make the tasks seen differ from the stage's count.
+            count = max(round(self.count * planned_tasks / self._stage.tasks), 1)
+            runs = self._divided(count) if self.count else []
+            total = sum(tasks * seconds for tasks, seconds in runs)
+            self._runs[planned_tasks] = runs, total, max((seconds for _, seconds in runs), default=0.0)
+        return self._runs[planned_tasks]
+
+    def _divided(self, count: int) -> Runs:
+        if count == self.count <= self._detail:
+            return [(1, seconds) for seconds in self._seconds.tolist()]
+        # The slowest tasks keep runs of their own, where they were in the order.
+        slow = self._slowest * count // self.count
+        even = np.arange(count + 1) if count <= self._detail else np.linspace(0, count, self._detail // 2 + 1)
+        edges = np.unique(np.concatenate((even.round().astype(np.int64), slow, slow + 1)))
+        tasks = np.diff(edges)
+        shared = np.diff(np.interp(edges * (self.count / count), np.arange(self.count + 1), self._shared))
+        hot_at = np.flatnonzero(self._hot)
+        hot_run = np.searchsorted(edges, hot_at * count // self.count, side="right") - 1
+        hot = np.bincount(hot_run, self._hot[hot_at], len(tasks))
+        return list(zip(tasks.tolist(), ((shared + hot) / tasks + self._fixed).tolist(), strict=True))
+
+    def cpu_share(self, observed_load: float) -> float:
+        """Return the share of its time in which a task uses or waits for a core. `observed_load` is tasks per core."""
+        if self.runs_python:
+            return 1.0  # Spark does not measure its Python workers
+        used = self.cpu + self.count * _DISPATCH_CPU_SECONDS
+        return min(used * max(observed_load, 1) / self.total, 1.0) if self.total else 0.0
+
+    def stretch(self, observed_load: float, load: float) -> float:
+        """Return how much longer each task takes when `load` tasks share a core."""
+        share = self.cpu_share(observed_load)
+        crowding = max(load, 1) / max(observed_load, 1)
+        return crowding if share >= _CPU_BOUND_SHARE else max(share * crowding, 1.0)
+
+
+def _task_seconds(stage: Stage) -> NDArray[np.float64]:
+    """Return every task's duration: as recorded, or else drawn from the quantiles so that the total holds."""
+    if stage.durations_ms:
+        return _as_seconds(np.array(stage.durations_ms, dtype=np.float64))
+    count, spread = stage.completed_tasks + stage.failed_tasks + stage.killed_tasks, stage.spread
+    if count <= 0:
+        return np.zeros(0)
+    count = min(count, 10_000_000)
+    if spread is None:
+        busy_ms = max(stage.totals.run_ms + stage.totals.deserialize_ms, 0)
+        return np.full(count, busy_ms / count / 1000 + _DISPATCH_CPU_SECONDS)
+    # The last percent is left to the slowest tasks: a line up to the maximum would invent many stragglers.
+    ranks = (np.arange(1, count + 1) * _GOLDEN_RATIO) % 1
+    times_ms = np.interp(ranks, QUANTILES[:-1], spread.duration_ms[:-1]).clip(min=0.5)
+    known = {task.index % count: task.duration_ms for task in stage.slowest} or {count // 2: spread.duration_ms[-1]}
+    total_ms = stage.totals.run_ms + count * max(spread.duration_ms[3] - spread.run_ms[3], 0)
+    times_ms[list(known)] = 0
+    if times_ms.any():
+        times_ms *= max((total_ms - sum(known.values())) / times_ms.sum(), 0.5)
+    times_ms[list(known)] = list(known.values())
+    return _as_seconds(times_ms)
+
+
+def _as_seconds(times_ms: NDArray[np.float64]) -> NDArray[np.float64]:
+    seconds: NDArray[np.float64] = times_ms.clip(min=0.5) / 1000  # Spark rounds a very short task to 0 ms
+    return seconds

@@ -1,0 +1,142 @@
+"""The memory that tasks were seen to need, against what a plan gives them."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tuning_assistant.model.containers import executor_container, slots_per_executor
+from tuning_assistant.model.work.stages import StagePlan, StagePlanner
+from tuning_assistant.snapshot.settings import Settings
+from tuning_assistant.snapshot.units import MIB, show_mb
+from tuning_assistant.snapshot.workload import Stage, Workload
+
+_RESERVED_MB = 300  # UnifiedMemoryManager
+_LEAST_TASK_MB = 128  # buffers and user objects, which Spark does not measure
+_LEAST_OVERHEAD_MB = 384
+_HEADROOM = 1.25
+_AFTER_FAILURE = 1.5  # what ran out is known to be too little, but not by how much
+_HOT_RATIO = 3
+_KILLED = re.compile(
+    r"exceeding (physical )?memory limits|beyond (the )?'?physical|OOMKilled|exit (code|status)\D{0,5}(137|-104)", re.I
+)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A need of None was not measured."""
+
+    task_mb: float  # execution and storage memory for each slot under the plan
+    observed_task_mb: float  # the same in the run that was seen
+    task_need_mb: float | None  # the hungriest task under the plan's partitions, what it spilled included
+    heap_need_mb: int | None  # for each executor, with headroom
+    overhead_need_mb: int | None  # likewise, Python workers included
+    python_mb: float | None  # resident for each slot
+    warnings: tuple[str, ...] = ()
+
+
+class MemoryModel:
+    def __init__(self, workload: Workload, before: Settings, planner: StagePlanner, *, runs_python: bool) -> None:
+        self._before, self._runs_python = before, runs_python
+        self._executors = max(round(planner.cores.peak / _cores_seen(workload, before)), 1)
+        self._slots = max(_cores_seen(workload, before) // before.integer("spark.task.cpus"), 1)
+        self._needs = [(index, *need) for index, stage in enumerate(planner.stages) if (need := _need_mb(stage))]
+        self._spilled = {stage.id for stage in planner.stages if stage.totals.memory_spill_bytes}
+        peaks = [executor.peak for executor in workload.executors if executor.peak]
+        self._heap_mb = max((peak.heap_bytes for peak in peaks), default=0) / MIB
+        self._native_mb = max((peak.native_bytes for peak in peaks), default=0) / MIB
+        self._jvm_rss_mb = max((peak.jvm_rss_bytes for peak in peaks), default=0) / MIB
+        self._python_mb = max((peak.python_rss_bytes + peak.other_rss_bytes for peak in peaks), default=0) / MIB
+        stored = sum(rdd.memory_bytes or 0 for rdd in workload.cached) or sum(peak.storage_bytes for peak in peaks)
+        caches = any(stage.cached_rdds for stage in planner.stages)
+        self._cached_mb = (stored / MIB or None) if caches else 0.0
+        reasons = [reason for stage in workload.stages for reason in stage.failures]
+        reasons += [executor.removed_reason or "" for executor in workload.executors]
+        self._killed = any(_KILLED.search(reason) for reason in reasons)
+        self._out_of_heap = any("OutOfMemoryError" in reason for reason in reasons)
+
+    def under(self, after: Settings, plans: Sequence[StagePlan], executors: int | None) -> Memory:
+        slots, container = slots_per_executor(after), executor_container(after)
+        cached_mb = (self._cached_mb or 0) / (executors or self._executors)
+        task_mb = _pool_mb(after) / slots
+        # A task's data shrinks as partitions multiply, but a hot key's does not.
+        needs = [(usual * plans[at].observed_tasks / plans[at].tasks + hot, at) for at, usual, hot in self._needs]
+        need_mb, hungriest = max(needs, default=(None, 0))
+        heap_mb, overhead_mb = self._heap_need_mb(after, slots, need_mb, cached_mb), self._overhead_need_mb(slots)
+
+        warnings = []
+        protected_mb = min(cached_mb, _pool_mb(after) * after.number("spark.memory.storageFraction"))
+        if need_mb is not None and need_mb > (room_mb := task_mb - protected_mb / slots):
+            stage_id = plans[hungriest].stage_id
+            warnings.append(
+                f"Stage {stage_id} would {'still ' if stage_id in self._spilled else ''}spill: its largest task needs "
+                f"about {show_mb(need_mb)} and gets {show_mb(room_mb)}."
+            )
+        if cached_mb > _pool_mb(after):
+            warnings.append(f"The cache would not fit: {show_mb(cached_mb)} each, in {show_mb(_pool_mb(after))}.")
+        old = executor_container(self._before)
+        outside_mb, was_outside_mb = container.overhead_mb + container.python_mb, old.overhead_mb + old.python_mb
+        if self._out_of_heap and container.heap_mb / slots <= old.heap_mb / self._slots:
+            warnings.append("Tasks ran out of heap, and this plan gives each of them no more.")
+        if self._killed and outside_mb / slots <= was_outside_mb / self._slots:
+            warnings.append("Executors were killed for their memory, and this plan gives each task no more overhead.")
+        elif self._python_mb and (used_mb := self._outside_heap_mb(slots)) > outside_mb:
+            warnings.append(
+                f"Executors may be killed once the heap fills: Python workers and the JVM need about "
+                f"{show_mb(used_mb)} beside it, and the overhead is {show_mb(outside_mb)}."
+            )
+        elif self._runs_python and not self._python_mb and outside_mb / slots < was_outside_mb / self._slots:
+            warnings.append(
+                f"Each Python worker's share of the overhead falls from {show_mb(was_outside_mb / self._slots)} to "
+                f"{show_mb(outside_mb / slots)}, and their use was not measured "
+                "(spark.executor.processTreeMetrics.enabled)."
+            )
+        observed_mb, python_mb = _pool_mb(self._before) / self._slots, self._python_mb / self._slots or None
+        return Memory(task_mb, observed_mb, need_mb, heap_mb, overhead_mb, python_mb, tuple(warnings))
+
+    def _heap_need_mb(self, after: Settings, slots: int, task_mb: float | None, cached_mb: float) -> int | None:
+        if self._out_of_heap:
+            return math.ceil(_AFTER_FAILURE * self._before.size_mb("spark.executor.memory") * slots / self._slots)
+        if self._cached_mb is None:
+            return None
+        if task_mb is not None:
+            pool_mb = slots * max(task_mb * _HEADROOM, _LEAST_TASK_MB) + cached_mb
+            return math.ceil(_RESERVED_MB + pool_mb / max(after.number("spark.memory.fraction"), 0.05))
+        if self._heap_mb:  # an upper bound, since it counts garbage
+            each_mb = max(self._heap_mb * _HEADROOM / self._slots, 2 * _LEAST_TASK_MB)
+            return math.ceil(_RESERVED_MB + each_mb * slots + cached_mb)
+        return None
+
+    def _outside_heap_mb(self, slots: int) -> float:
+        old = executor_container(self._before)
+        jvm_mb = max(self._native_mb, self._jvm_rss_mb - old.heap_mb - old.off_heap_mb)
+        return jvm_mb + self._python_mb * slots / self._slots
+
+    def _overhead_need_mb(self, slots: int) -> int | None:
+        if self._killed:
+            failed_mb = executor_container(self._before).overhead_mb * max(slots / self._slots, 1)
+            return math.ceil(max(_AFTER_FAILURE * failed_mb, _HEADROOM * self._outside_heap_mb(slots)))
+        if not self._native_mb or (self._runs_python and not self._python_mb):
+            return None
+        return math.ceil(max(_HEADROOM * self._outside_heap_mb(slots), _LEAST_OVERHEAD_MB))
+
+
+def _cores_seen(workload: Workload, before: Settings) -> int:
+    return max((one.cores for one in workload.executors), default=0) or before.integer("spark.executor.cores")
+
+
+def _pool_mb(settings: Settings) -> float:
+    """Mirrors UnifiedMemoryManager.getMaxMemory."""
+    container = executor_container(settings)
+    return max(container.heap_mb - _RESERVED_MB, 0) * settings.number("spark.memory.fraction") + container.off_heap_mb
+
+
+def _need_mb(stage: Stage) -> tuple[float, float] | None:
+    """Return the largest task's memory as the part that follows the partition size, and a hot key's excess."""
+    if not stage.spread:
+        return None
+    peak, spill = stage.spread.peak_memory_bytes, stage.spread.memory_spill_bytes
+    middle, most = (peak[3] + spill[3]) / MIB, (peak[-1] + spill[-1]) / MIB
+    if not most:
+        return None
+    return (middle, most - middle) if most > _HOT_RATIO * middle else (most, 0.0)

@@ -1,0 +1,272 @@
+"""Replay the work that was seen, on other executors and under other settings."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from statistics import median
+from typing import NamedTuple
+
+from tuning_assistant.model.work import scheduler
+from tuning_assistant.model.work.durations import TaskTimes
+from tuning_assistant.model.work.episodes import History
+from tuning_assistant.model.work.memory import Memory, MemoryModel
+from tuning_assistant.model.work.results import Capacity, Runtime, Usage
+from tuning_assistant.model.work.scheduler import Load, Outcome
+from tuning_assistant.model.work.stages import StagePlan, StagePlanner
+from tuning_assistant.model.work.supply import Dynamic, Recorded, Supply
+from tuning_assistant.snapshot.settings import Settings
+from tuning_assistant.snapshot.units import counted, show_seconds
+from tuning_assistant.snapshot.workload import Workload
+
+_DYNAMIC = "spark.dynamicAllocation."
+_RUN_BUDGET = 1200  # runs of equal tasks in one replay; a workload with no more tasks is replayed one by one
+_ASSUMED_STARTUP_SECONDS = 6.0
+_MOST_SCALED = 1.15  # time that the replay of the run itself misses beyond this is taken to be a fixed wait
+
+# The range, as logarithms of ratios: a run differs from its own repeat, and more with each doubling of something.
+_REPEAT, _REPEAT_ON_CPU = 0.03, 0.10
+_PER_SLOT_DOUBLING, _PER_SLOT_DOUBLING_ON_CPU = 0.025, 0.05
+_PER_TASK_DOUBLING = 0.08
+
+
+class _Fit(NamedTuple):
+    """What makes an episode's replay on its own executors take the time that it took."""
+
+    scale: float
+    wait_seconds: float
+    slots: int
+
+
+class Replayer:
+    """
+    >>> replayer = Replayer(workload, before)
+    >>> replayer.replay(before.changed({"spark.sql.shuffle.partitions": "64"}), Capacity(8, 4)).seconds
+
+    Building one reads every task; each call then costs milliseconds.
+    """
+
+    def __init__(self, workload: Workload, before: Settings) -> None:
+        self._workload, self._before = workload, before
+        self._planner = StagePlanner(workload, before)
+        self._history = History(workload, self._planner.stages)
+        self._task_cpus = max(before.integer("spark.task.cpus"), 1)
+
+    def plan_stages(self, after: Settings, slots: int | None = None) -> tuple[StagePlan, ...]:
+        """Return each stage that ran. Without `slots`, Spark plans on the executors that the run had."""
+        return self._planner.plan(after, slots)
+
+    def peak_tasks(self, after: Settings) -> int | None:
+        """Return the most tasks that would be running or pending at once; None before any job."""
+        plans = self.plan_stages(after)
+        together = (sum(plans[index].tasks for index in crowd) for crowd in self._history.crowds)
+        return max((*together, *(plan.tasks for plan in plans)), default=None)
+
+    def memory(self, after: Settings, capacity: Capacity | None = None) -> Memory:
+        plans = self.plan_stages(after, capacity.slots if capacity else None)
+        return self._memory.under(after, plans, capacity.executors if capacity else None)
+
+    def replay(self, after: Settings, capacity: Capacity | None = None) -> Runtime | None:
+        """Return None without jobs, or without slots. Without a `capacity`, use the executors that the run had."""
+        if not self._history.episodes or (capacity and capacity.slots < 1):
+            return None
+        plans = self.plan_stages(after, capacity.slots if capacity else None)
+        fits, observed_usage = self._baseline
+        loads, doubts = self._loads(plans, capacity)
+        supply = self._supply(after, capacity)
+        outcomes = self._run(loads, supply, after)
+        usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self._observed_slots_each)
+
+        stage_seconds = [0.0] * len(plans)
+        for outcome, fit in zip(outcomes, fits, strict=True):
+            for index, seconds in outcome.stage_seconds.items():
+                stage_seconds[index] = seconds * fit.scale
+        weight = sum(stage_seconds) or 1.0
+        down = sum(seconds * doubt[0] for seconds, doubt in zip(stage_seconds, doubts, strict=True)) / weight
+        up = sum(seconds * doubt[1] for seconds, doubt in zip(stage_seconds, doubts, strict=True)) / weight
+        waits = sum(fit.wait_seconds for fit in fits) if capacity else 0.0
+        ramping = supply.ramps * self._startup[0] / 2 if isinstance(supply, Dynamic) else 0.0
+        return Runtime(
+            seconds=usage.seconds,
+            low=max(usage.seconds * min(down or 1, 1) - waits - ramping, usage.seconds * min(down, 1) / 2),
+            high=usage.seconds * max(up, 1) + waits + ramping,
+            observed=observed_usage.seconds,
+            stages=plans,
+            stage_seconds=tuple(stage_seconds),
+            observed_stage_seconds=self._observed_stage_seconds,
+            usage=usage,
+            observed_usage=observed_usage,
+            assumptions=self._assumptions(capacity, supply, waits, loads),
+        )
+
+    @cached_property
+    def _observed_stage_seconds(self) -> tuple[float, ...]:
+        spans = (self._history.spans.get(index, (0, 0)) for index in range(len(self._planner.stages)))
+        return tuple((end - start) / 1000 for start, end in spans)
+
+    @cached_property
+    def _observed_slots_each(self) -> float:
+        cores = [executor.cores for executor in self._workload.executors]
+        return max(median(cores or [self._before.integer("spark.executor.cores")]) // self._task_cpus, 1)
+
+    @cached_property
+    def _times(self) -> list[TaskTimes]:
+        planner, seconds = self._planner, self._observed_stage_seconds
+        small, total = sum(stage.tasks for stage in planner.stages) <= _RUN_BUDGET, sum(seconds) or 1.0
+        times = []
+        for stage, query, plan, own in zip(
+            planner.stages, planner.queries, self.plan_stages(self._before), seconds, strict=True
+        ):
+            detail = max(int(_RUN_BUDGET * own / total), stage.tasks + stage.failed_tasks if small else 0, 3)
+            times.append(TaskTimes(stage, query, by_key=plan.kind == "shuffle", detail=detail))
+        return times
+
+    @cached_property
+    def _memory(self) -> MemoryModel:
+        runs_python = any(times.runs_python for times in self._times)
+        return MemoryModel(self._workload, self._before, self._planner, runs_python=runs_python)
+
+    @cached_property
+    def _rivals(self) -> list[int]:
+        """For each stage, the most tasks that other stages wanted to run beside it."""
+        rivals = [0] * len(self._times)
+        for crowd in self._history.crowds:
+            tasks = sum(self._times[index].count for index in crowd)
+            for index in crowd:
+                rivals[index] = max(rivals[index], tasks - self._times[index].count)
+        return rivals
+
+    @cached_property
+    def _observed_widths(self) -> list[float]:
+        """For each stage, how many tasks were running while one of its own did."""
+        widths, cores = [], self._planner.cores
+        for index, times in enumerate(self._times):
+            start, end = self._history.spans.get(index, (0, 0))
+            slots = max(cores.at(start), cores.at(end - 1)) // self._task_cpus or self._fallback_slots
+            widths.append(_width(times.count, times.total, times.longest, self._rivals[index], slots))
+        return widths
+
+    @cached_property
+    def _fallback_slots(self) -> int:
+        """Where executors were not recorded, the most tasks that a stage kept running stand for them."""
+        widths = (
+            times.total / own for times, own in zip(self._times, self._observed_stage_seconds, strict=True) if own
+        )
+        return self._planner.cores.peak // self._task_cpus or max(math.ceil(max(widths, default=1)), 1)
+
+    @cached_property
+    def _baseline(self) -> tuple[list[_Fit], Usage]:
+        loads, _ = self._loads(self.plan_stages(self._before), None)
+        outcomes, fits = self._run(loads, self._supply(self._before, None), self._before), []
+        for episode, outcome in zip(self._history.episodes, outcomes, strict=True):
+            replayed = sum(step[0] for step in outcome.steps)
+            scale = min(episode.seconds / replayed, _MOST_SCALED) if replayed else 1.0
+            slots = self._planner.cores.at(episode.started_at) // self._task_cpus
+            fits.append(_Fit(scale, max(episode.seconds - scale * replayed, 0.0), slots))
+        return fits, _usage(outcomes, fits, self._observed_slots_each)
+
+    @cached_property
+    def _startup(self) -> tuple[float, bool]:
+        """The seconds from asking for an executor to having it, and whether they were measured."""
+        before, waits = self._before, []
+        if before.flag(_DYNAMIC + "enabled"):
+            keys = (_DYNAMIC + "minExecutors", _DYNAMIC + "initialExecutors", "spark.executor.instances")
+            added = sorted(one.added_at for one in self._workload.executors)[max(before.integer(k, 0) for k in keys) :]
+            backlog_seconds, cores = before.seconds(_DYNAMIC + "schedulerBacklogTimeout"), self._planner.cores
+            # The first backlog since the last arrival is what asked for the next.
+            backlogs = sorted(
+                start
+                for index, (start, end) in self._history.spans.items()
+                if end - start > 1000 * backlog_seconds and self._times[index].count * self._task_cpus > cores.at(start)
+            )
+            for previous, arrival in zip([-math.inf, *added], added, strict=False):
+                asked = next((start for start in backlogs if previous + 10_000 < start < arrival), None)
+                if asked is not None and 1 <= (wait := (arrival - asked) / 1000 - backlog_seconds) <= 120:
+                    waits.append(wait)
+        return (median(waits), True) if waits else (_ASSUMED_STARTUP_SECONDS, False)
+
+    def _supply(self, after: Settings, capacity: Capacity | None) -> Supply:
+        if capacity is None:
+            return Recorded(self._planner.cores, self._task_cpus, self._fallback_slots)
+        if not capacity.dynamic:
+            return Supply(capacity.slots)
+        stages = self._planner.stages
+        caching = not after.is_set(_DYNAMIC + "cachedExecutorIdleTimeout") and any(one.cached_rdds for one in stages)
+        tracking = not after.flag("spark.shuffle.service.enabled") and not after.is_set(
+            _DYNAMIC + "shuffleTracking.timeout"
+        )
+        pinned = caching or (tracking and any(stage.totals.shuffle_write_bytes for stage in stages))
+        return Dynamic(capacity, after, self._startup[0], pinned=pinned)
+
+    def _loads(
+        self, plans: Sequence[StagePlan], capacity: Capacity | None
+    ) -> tuple[list[Load], list[tuple[float, float]]]:
+        """Return each stage's tasks, and the least and most that its predicted time may be multiplied by."""
+        cores = capacity.physical_cores if capacity else None
+        old_cores = (capacity.observed_physical_cores or cores) if capacity else None
+        loads, doubts = [], []
+        for plan, times, rivals, was in zip(plans, self._times, self._rivals, self._observed_widths, strict=True):
+            runs, total, longest = times.runs(plan.tasks)
+            tasks = times.count and max(round(times.count * plan.tasks / plan.observed_tasks), 1)
+            width = _width(tasks, total, longest, rivals, capacity.slots) if capacity else was
+            old_load = was / old_cores if old_cores else 1.0
+            stretch = times.stretch(old_load, width / cores) if cores else 1.0
+            on_cpu = times.cpu_share(old_load)
+            doubt = _REPEAT + _REPEAT_ON_CPU * on_cpu
+            doubt += abs(math.log2(width / was)) * (_PER_SLOT_DOUBLING + _PER_SLOT_DOUBLING_ON_CPU * on_cpu)
+            if plan.tasks_low != plan.observed_tasks or plan.tasks_high != plan.observed_tasks:
+                doubt += _PER_TASK_DOUBLING * abs(math.log2(plan.tasks / plan.observed_tasks))
+                doubt += _PER_TASK_DOUBLING * math.log2(plan.tasks_high / plan.tasks_low) / 2
+            down, up = math.exp(-doubt), math.exp(doubt)
+            if times.runs_python:  # which may only have been waiting
+                down, up = min(down, 1 / stretch), max(up, 1 / stretch)
+            loads.append(Load(runs, tasks, stretch))
+            doubts.append((down, up))
+        return loads, doubts
+
+    def _run(self, loads: Sequence[Load], supply: Supply, settings: Settings) -> list[Outcome]:
+        fair = (settings.text("spark.scheduler.mode") or "").upper() == "FAIR"
+        outcomes: list[Outcome] = []
+        for episode in self._history.episodes:
+            supply.begin(episode, outcomes[-1].elapsed if outcomes else 0.0)
+            outcomes.append(scheduler.run(episode, loads, supply, fair=fair and episode.crowded))
+        return outcomes
+
+    def _assumptions(
+        self, capacity: Capacity | None, supply: Supply, waits: float, loads: Sequence[Load]
+    ) -> tuple[str, ...]:
+        lines = []
+        if capacity and not capacity.physical_cores:
+            lines.append("Each slot has a core to itself, and disks and the network keep up.")
+        if any(load.stretch != 1 and times.runs_python for load, times in zip(loads, self._times, strict=True)):
+            lines.append("Python workers keep their cores busy. Spark does not measure their CPU time.")
+        if isinstance(supply, Dynamic) and supply.ramps and not self._startup[1]:
+            lines.append(f"A new executor takes {show_seconds(self._startup[0])} to start.")
+        if waits > 0.05 * self._baseline[1].seconds:
+            lines.append(f"{show_seconds(waits)} that the tasks on record do not explain will be spent again.")
+        if unfinished := sum(job.status != "succeeded" for job in self._workload.jobs):
+            lines.append(f"{counted(unfinished, 'job')} did not finish: only the tasks that ended are replayed.")
+        if self._workload.profiles:
+            lines.append("Stages with resource profiles of their own are replayed on the default executors.")
+        return tuple(lines)
+
+
+def _width(tasks: int, total: float, longest: float, rivals: int, slots: int) -> float:
+    """Return how many tasks run at once, on average, while a stage does."""
+    if not tasks or not longest:
+        return 1.0
+    alone = min(tasks / math.ceil(tasks / slots), total / longest)
+    return max(min(alone + rivals, slots), 1.0)
+
+
+def _usage(outcomes: Sequence[Outcome], fits: Sequence[_Fit], slots_each: float) -> Usage:
+    steps: list[tuple[float, int, int]] = []
+    for outcome, (scale, wait_seconds, slots) in zip(outcomes, fits, strict=True):
+        steps += [(seconds * scale, held, busy) for seconds, held, busy in outcome.steps]
+        if wait_seconds:
+            steps.append((wait_seconds, outcome.steps[-1][1] if outcome.steps else slots, 0))
+    total = held_seconds = busy_seconds = 0.0
+    for seconds, held, busy in steps:
+        total += seconds
+        held_seconds += seconds * held
+        busy_seconds += seconds * busy
+    return Usage(total, held_seconds, busy_seconds, held_seconds / slots_each, steps)

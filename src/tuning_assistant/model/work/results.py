@@ -1,0 +1,68 @@
+"""What a replay takes and gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tuning_assistant.model.work.stages import StagePlan
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The executors that a plan gets."""
+
+    executors: int  # the most that are granted
+    slots_per_executor: int
+    dynamic: bool = False
+    initial_executors: int = 0  # under dynamic allocation
+    physical_cores: int | None = None  # of all the machines that the executors run on
+    observed_physical_cores: int | None = None  # the same for the run that was seen, if they were other machines
+
+    @property
+    def slots(self) -> int:
+        return self.executors * self.slots_per_executor
+
+
+class Moment(NamedTuple):
+    """Means over the stretch of job time that ends at `seconds`."""
+
+    seconds: float
+    held: float
+    busy: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Slots over the time during which a job runs."""
+
+    seconds: float
+    slot_seconds_held: float
+    slot_seconds_busy: float
+    executor_seconds: float
+    steps: Sequence[tuple[float, int, int]] = field(repr=False, compare=False)  # (seconds, slots held, slots busy)
+
+    def timeline(self, points: int = 60) -> tuple[Moment, ...]:
+        if not self.steps or self.seconds <= 0:
+            return ()
+        lengths, held, busy = np.array([(0.0, 0, 0), *self.steps]).T
+        edges, clock = np.linspace(0, self.seconds, points + 1), lengths.cumsum()
+        means = (np.diff(np.interp(edges, clock, (lengths * slots).cumsum())) / edges[1] for slots in (held, busy))
+        return tuple(Moment(*map(float, row)) for row in zip(edges[1:], *means, strict=True))
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Seconds during which a selected job runs. Time between jobs is not counted."""
+
+    seconds: float
+    low: float
+    high: float
+    observed: float
+    stages: tuple[StagePlan, ...] = field(repr=False)
+    stage_seconds: tuple[float, ...] = field(repr=False)  # one for each of `stages`; those side by side overlap
+    observed_stage_seconds: tuple[float, ...] = field(repr=False)
+    usage: Usage = field(repr=False)
+    observed_usage: Usage = field(repr=False)
+    assumptions: tuple[str, ...] = ()

@@ -1,0 +1,266 @@
+"""How many tasks each stage would have under other settings."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+from tuning_assistant.model.work.splits import Files, ScanRule, ShuffleRule, default_parallelism, grouped, scan_tasks
+from tuning_assistant.snapshot.catalog import SETTINGS
+from tuning_assistant.snapshot.settings import Settings
+from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload
+
+Kind = Literal["scan", "shuffle", "other"]
+_SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
+_PARTITIONS = "spark.sql.shuffle.partitions"
+_INITIAL_PARTITIONS = "spark.sql.adaptive.coalescePartitions.initialPartitionNum"
+_SOURCE_NOTES = {
+    "jdbc": "JDBC ignores the split size: the numPartitions and partitionColumn options govern it.",
+    "bigquery": "BigQuery ignores the split size: the preferredMinParallelism and maxParallelism options govern it.",
+    "iceberg": "Iceberg ignores the split size: the table's read.split.target-size governs it.",
+    "kafka": "Kafka ignores the split size: the topic's partitions and the minPartitions option govern it.",
+    "hive": "A Hive-format table ignores the split size: mapreduce.input.fileinputformat.split.maxsize governs it.",
+}
+_UNSPLITTABLE = "Its files cannot be split (compressed text, or multiLine), so each is read by one task."
+
+
+class StagePlan(NamedTuple):
+    """`kind` tells which settings govern the count: the split size, the shuffle settings, or neither."""
+
+    stage_id: int
+    name: str
+    kind: Kind
+    observed_tasks: int
+    tasks: int
+    tasks_low: int
+    tasks_high: int
+    note: str = ""
+    attempt: int = 0
+
+
+class _Rules(NamedTuple):
+    scan: ScanRule
+    shuffle: ShuffleRule
+    parallelism: int
+
+
+class _Layout(NamedTuple):
+    """One account of a stage's input: the files of each scan in it."""
+
+    scans: tuple[Files, ...]
+    splittable: bool
+
+    def tasks(self, rule: ScanRule) -> int:
+        return max(sum(scan_tasks(rule, files, self.splittable) for files in self.scans), 1)
+
+
+@dataclass
+class _Governed:
+    """A stage, and what is known about why it had its task count."""
+
+    stage: Stage
+    own: tuple[tuple[str, str], ...]  # the settings in which its query differed from the session's
+    cores: int  # registered when it was planned
+    unchanged: StagePlan
+    layouts: tuple[_Layout, ...] = ()  # the likeliest first
+    follows_cores: bool = False
+
+
+class Cores:
+    """The cores that the run's executors had registered, over time."""
+
+    def __init__(self, workload: Workload) -> None:
+        steps: Counter[int] = Counter()
+        for executor in workload.executors:
+            steps[executor.added_at] += executor.cores
+            if executor.removed_at is not None:
+                steps[max(executor.removed_at, executor.added_at)] -= executor.cores
+        self.times = sorted(steps)
+        self.counts = list(accumulate(steps[time] for time in self.times))
+        self.peak = max(self.counts, default=0)
+
+    def at(self, time: float | None) -> int:
+        if time is None:
+            return self.peak
+        index = bisect_right(self.times, time)
+        return self.counts[index - 1] if index else 0
+
+
+class StagePlanner:
+    def __init__(self, workload: Workload, before: Settings) -> None:
+        self._before, self.cores = before, Cores(workload)
+        self._old_rules: dict[tuple[object, int], _Rules] = {}
+        self._plans: dict[object, tuple[StagePlan, ...]] = {}
+        queries, owners = {query.id: query for query in workload.queries}, workload.owners()
+        self.stages = [stage for stage in workload.stages if stage.tasks > 0]
+        self.queries: list[Query | None] = []
+        for stage in self.stages:
+            job = owners.get((stage.id, stage.attempt))
+            self.queries.append(queries.get(job.query_id) if job and job.query_id is not None else None)
+        # A global aggregate or a limit comes late in a plan, so the last stages have first claim on a fixed count.
+        unclaimed = {query.id: Counter(query.fixed_partitions) for query in workload.queries}
+        self._governed = [
+            self._classify(stage, query, unclaimed[query.id] if query else Counter())
+            for stage, query in zip(reversed(self.stages), reversed(self.queries), strict=True)
+        ][::-1]
+
+    def plan(self, after: Settings, slots: int | None) -> tuple[StagePlan, ...]:
+        """`slots` of None stands for the executors that the run had."""
+        changes = {key: after.text(key) for key in _SQL_KEYS if after.text(key) != self._before.text(key)}
+        cores = slots * after.integer("spark.task.cpus") if slots else None
+        dynamic = after.flag("spark.dynamicAllocation.enabled")
+        key = (tuple(changes.items()), cores, dynamic, after.text("spark.default.parallelism"))
+        if key in self._plans:
+            return self._plans[key]
+        new_rules: dict[tuple[object, int], _Rules] = {}
+        plans: list[StagePlan] = []
+        by_id: dict[int, StagePlan] = {}
+        for one in self._governed:
+            # An application that is still growing plans on the executors that have arrived.
+            growing = dynamic and one.cores < self.cores.peak
+            now = one.cores if cores is None else min(cores, one.cores) if growing else cores
+            if (one.own, now) not in new_rules:
+                new_rules[one.own, now] = _rules(after.changed({**dict(one.own), **changes}), now)
+            plan = self._replanned(one, self._old(one.own, one.cores), new_rules[one.own, now])
+            filler = by_id.get(one.stage.cached_by) if one.stage.cached_by is not None else None
+            if filler and filler.observed_tasks == plan.observed_tasks:
+                plan = plan._replace(tasks=filler.tasks, tasks_low=filler.tasks_low, tasks_high=filler.tasks_high)
+            plans.append(by_id.setdefault(plan.stage_id, plan) if not plan.attempt else plan)
+        if len(self._plans) > 256:
+            self._plans.clear()
+        self._plans[key] = tuple(plans)
+        return tuple(plans)
+
+    def _old(self, own: tuple[tuple[str, str], ...], cores: int) -> _Rules:
+        if (own, cores) not in self._old_rules:
+            self._old_rules[own, cores] = _rules(self._before.changed(dict(own)), cores)
+        return self._old_rules[own, cores]
+
+    def _own_settings(self, query: Query | None, cores: int) -> tuple[tuple[str, str], ...]:
+        own = dict(query.settings) if query else {}
+        if query and query.shuffle_partitions:
+            settings = self._before.changed(own)
+            from_initial = ShuffleRule.of(settings, cores).coalesces and settings.is_set(_INITIAL_PARTITIONS)
+            own[_INITIAL_PARTITIONS if from_initial else _PARTITIONS] = str(query.shuffle_partitions)
+        return tuple(sorted(item for item in own.items() if item[1] != self._before.text(item[0])))
+
+    def _classify(self, stage: Stage, query: Query | None, fixed: Counter[int]) -> _Governed:
+        cores = self.cores.at(stage.submitted_at)
+        own = self._own_settings(query, cores)
+        rules, count = self._old(own, cores), stage.tasks
+
+        def governed(kind: Kind, note: str = "", layouts: tuple[_Layout, ...] = (), follows: bool = False) -> _Governed:
+            plan = StagePlan(stage.id, stage.name, kind, count, count, count, count, note, stage.attempt)
+            return _Governed(stage, own, cores, plan, layouts, follows)
+
+        if stage.attempt:
+            return governed("other", "A retry: it runs only the tasks whose output was lost.")
+        if stage.cached_by is not None:
+            return governed("other", "It reads cached data, whose partitions change only when it is read again.")
+        scans = [scan for scan in query.scans if scan.stage_id == stage.id] if query else []
+        if scans and all(scan.files and scan.size_bytes and not scan.bucketed for scan in scans):
+            if layouts := _layouts(scans, stage, rules.scan):
+                cached = "It fills a cache: unpersist it, or the old partitions stay." if stage.cached_rdds else ""
+                return governed("scan", cached if layouts[0].splittable else _UNSPLITTABLE, layouts)
+            return governed("other", "Its task count is not the split size's: a limit, coalesce() or a union sets it.")
+        for scan in scans:
+            if scan.bucketed:
+                return governed("other", "A bucketed table is read by one task for each bucket.")
+            if scan.format in _SOURCE_NOTES:
+                return governed("other", _SOURCE_NOTES[scan.format])
+            if scan.files:
+                return governed("other", "Its files' sizes were not recorded, so the split size's effect is unknown.")
+
+        shuffle, totals = rules.shuffle, stage.totals
+        if totals.shuffle_read_bytes and query:
+            if fixed[count] > 0:
+                fixed[count] -= 1
+                cause = "A global aggregate or a limit" if count == 1 else f"repartition({count})"
+                return governed("other", f"{cause} fixes its task count.")
+            if query.shuffle_partitions and (shuffle.coalesces or count % shuffle.partitions == 0):
+                return governed("shuffle")
+            return governed("other", "The query's own code, such as coalesce() or a limit, sets its task count.")
+        if count == rules.parallelism > 1 and not totals.input_bytes:
+            return governed("other", "It had one task for each core, and is taken to keep that.", follows=True)
+        if totals.shuffle_read_bytes:
+            return governed("other", "An RDD shuffle: numPartitions or spark.default.parallelism governs it.")
+        return governed("other", "Its source sets its task count.")
+
+    def _replanned(self, one: _Governed, old: _Rules, new: _Rules) -> StagePlan:
+        plan, seen = one.unchanged, one.stage.tasks
+        if plan.kind == "scan" and new.scan != old.scan:
+            counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan)) for layout in one.layouts]
+            tasks, low, high = counts[0], min(counts), max(counts)
+        elif plan.kind == "shuffle" and new.shuffle != old.shuffle:
+            tasks, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle)
+        elif one.follows_cores and new.parallelism != old.parallelism:
+            tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
+        else:
+            return plan
+        return StagePlan(plan.stage_id, plan.name, plan.kind, seen, tasks, low, high, plan.note, plan.attempt)
+
+
+def _rules(settings: Settings, cores: int) -> _Rules:
+    return _Rules(ScanRule.of(settings, cores), ShuffleRule.of(settings, cores), default_parallelism(settings, cores))
+
+
+def _scaled(seen: int, old: int, new: int) -> int:
+    return max(round(seen * new / old), 1)
+
+
+def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule) -> tuple[int, int, int]:
+    size = stage.totals.shuffle_read_bytes
+    expected, (tasks, low, high) = old.tasks(size)[0], new.tasks(size)
+    if not old.coalesces:
+        copies = 1 if new.coalesces else stage.tasks // old.partitions  # a union of several shuffles
+        return tasks * copies, low * copies, high * copies
+    if not new.coalesces:
+        return tasks, low, high
+    # Unequal partitions made the rule miss by some tasks, as they will again.
+    anchored = min(max(tasks + stage.tasks - expected, _scaled(stage.tasks, expected, tasks) // 2, 1), new.partitions)
+    anchored = stage.tasks if tasks == expected else min(anchored, 2 * tasks)
+    return anchored, min(low, anchored), max(high, anchored)
+
+
+def _layouts(scans: Sequence[Scan], stage: Stage, rule: ScanRule) -> tuple[_Layout, ...]:
+    """Return the accounts of the input that explain the observed task count, or nearly do."""
+    told = {scan.splittable for scan in scans}
+    options = [bool(*told)] if len(told) == 1 and None not in told else [True, False]
+    shapes = zip(*map(_file_sizes, scans), strict=True)
+    layouts = list(dict.fromkeys(_Layout(shape, splittable) for shape in shapes for splittable in options))
+
+    def miss(layout: _Layout) -> float:
+        ratio = layout.tasks(rule) / stage.tasks
+        return max(ratio, 1 / ratio)
+
+    layouts.sort(key=miss)
+    best = miss(layouts[0])
+    if best > 2:
+        return ()
+    # Another layout with the same total may pack a little differently, so near misses stay in the range.
+    likely = layouts[0].splittable
+    return tuple(one for one in layouts if miss(one) <= best * (1.35 if one.splittable == likely else 1))
+
+
+def _file_sizes(scan: Scan) -> list[Files]:
+    """Return some ways in which a total may be divided among files, equally first."""
+    count, total = scan.files or 1, scan.size_bytes or 0
+    mean = total // count
+    if scan.file_bytes or count == 1:
+        return [grouped(scan.file_bytes or [total])] * 6
+
+    def uneven(large: int, small_share: float) -> Files:
+        small = int(mean * small_share)
+        return ((small, count - large), ((total - small * (count - large)) // large, large))
+
+    half, few = count // 2, max(count // 10, 1)
+    return [
+        ((mean, count),),
+        uneven(half, 0.9),
+        uneven(half, 0.5),
+        uneven(half, 0.1),
+        uneven(few, 0.5),
+        uneven(1, 0.02),
+    ]

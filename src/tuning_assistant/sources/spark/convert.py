@@ -1,0 +1,142 @@
+"""Turn REST replies into workload types."""
+
+import re
+from collections.abc import Container, Iterable
+from datetime import datetime
+from typing import Literal
+
+from tuning_assistant.snapshot.workload import QUANTILES, Executor, Job, Spread, Stage, Totals
+from tuning_assistant.sources.spark import replies
+from tuning_assistant.sources.spark.plans import Node
+from tuning_assistant.sources.spark.tasks import TaskTable, peak_memory
+from tuning_assistant.sources.spark.text import failure_text, safe_text
+
+STAGE_STATES: dict[str, Literal["active", "complete", "failed"]] = {
+    "ACTIVE": "active",
+    "COMPLETE": "complete",
+    "FAILED": "failed",
+}
+_JOB_STATES: dict[str, Literal["running", "succeeded", "failed"]] = {
+    "RUNNING": "running",
+    "SUCCEEDED": "succeeded",
+    "FAILED": "failed",
+}
+_AMOUNT = re.compile(r"([0-9][0-9,]{0,24}(?:\.[0-9]{1,3})?)(?: ([KMGTP])i?B)?")
+_NAMED_STAGE = re.compile(r"\(stage (\d{1,9})")
+
+
+def epoch_ms(text: str | None) -> int | None:
+    """Read `2020-07-07T03:11:21.040GMT`."""
+    try:
+        return round(datetime.fromisoformat(text.replace("GMT", "+00:00")).timestamp() * 1000) if text else None
+    except ValueError:
+        return None
+
+
+def job(data: replies.JobData, query_id: int | None) -> Job:
+    return Job(
+        id=data.job_id,
+        name=safe_text(data.description or data.name),
+        status=_JOB_STATES.get(data.status, "unknown"),
+        started_at=epoch_ms(data.submission_time),
+        ended_at=epoch_ms(data.completion_time),
+        stage_ids=tuple(sorted(data.stage_ids)),
+        group=safe_text(data.job_group) if data.job_group else None,
+        query_id=query_id,
+    )
+
+
+def stage(data: replies.StageData, cached: Container[int]) -> Stage:
+    totals = Totals(
+        run_ms=data.executor_run_time,
+        cpu_ms=data.executor_cpu_time // 1_000_000,
+        gc_ms=data.jvm_gc_time,
+        deserialize_ms=data.executor_deserialize_time,
+        fetch_wait_ms=data.shuffle_fetch_wait_time,
+        shuffle_write_ms=data.shuffle_write_time // 1_000_000,
+        input_bytes=data.input_bytes,
+        input_records=data.input_records,
+        output_bytes=data.output_bytes,
+        shuffle_read_bytes=data.shuffle_read_bytes,
+        shuffle_read_records=data.shuffle_read_records,
+        shuffle_write_bytes=data.shuffle_write_bytes,
+        memory_spill_bytes=data.memory_bytes_spilled,
+        disk_spill_bytes=data.disk_bytes_spilled,
+    )
+    return Stage(
+        id=data.stage_id,
+        attempt=data.attempt_id,
+        name=safe_text(data.name),
+        status=STAGE_STATES[data.status],
+        tasks=data.num_tasks,
+        completed_tasks=data.num_complete_tasks,
+        failed_tasks=data.num_failed_tasks,
+        killed_tasks=data.num_killed_tasks,
+        submitted_at=epoch_ms(data.submission_time),
+        launched_at=epoch_ms(data.first_task_launched_time),
+        ended_at=epoch_ms(data.completion_time),
+        pool=safe_text(data.scheduling_pool),
+        profile_id=data.resource_profile_id,
+        totals=totals,
+        failures=(failure_text(data.failure_reason),) if data.failure_reason else (),
+        cached_rdds=tuple(sorted(rdd_id for rdd_id in data.rdd_ids if rdd_id in cached)),
+    )
+
+
+def spread(data: replies.Distributions) -> Spread | None:
+    def added(*columns: list[float]) -> tuple[int, ...]:
+        whole = [column for column in columns if len(column) == len(QUANTILES)]
+        return tuple(round(sum(max(column[at], 0) for column in whole)) for at in range(len(QUANTILES)))
+
+    if len(data.executor_run_time) != len(QUANTILES):
+        return None
+    parts = (data.executor_run_time, data.executor_deserialize_time, data.scheduler_delay)
+    return Spread(
+        duration_ms=added(data.duration) if data.duration else added(*parts),
+        run_ms=added(data.executor_run_time),
+        read_bytes=added(data.input_metrics.bytes_read, data.shuffle_read_metrics.read_bytes),
+        peak_memory_bytes=added(data.peak_execution_memory),
+        memory_spill_bytes=added(data.memory_bytes_spilled),
+    )
+
+
+def task_table(tasks: Iterable[replies.TaskData]) -> TaskTable:
+    table = TaskTable()
+    for task in tasks:
+        if task.status in ("RUNNING", "GET RESULT"):
+            continue
+        metrics, shuffle = task.task_metrics, task.task_metrics.shuffle_read_metrics
+        read = metrics.input_metrics.bytes_read + shuffle.local_bytes_read + shuffle.remote_bytes_read
+        table.numbers.extend((task.task_id, task.index, task.status == "SUCCESS", task.duration))
+        table.numbers.extend((metrics.executor_run_time, read, metrics.peak_execution_memory))
+        table.numbers.extend((metrics.memory_bytes_spilled, metrics.jvm_gc_time))
+        table.executor_ids.append(task.executor_id)
+        table.locality[task.task_locality] += 1
+        if task.status == "FAILED" and task.error_message:
+            table.fail(task.error_message)
+    return table
+
+
+def executor(data: replies.ExecutorData) -> Executor:
+    return Executor(
+        id=data.id,
+        host=data.host_port.rpartition(":")[0] or data.host_port,
+        cores=data.total_cores,
+        added_at=epoch_ms(data.add_time) or 0,
+        removed_at=epoch_ms(data.remove_time),
+        removed_reason=failure_text(data.remove_reason) if data.remove_reason else None,
+        profile_id=data.resource_profile_id,
+        peak=peak_memory(data.peak_memory_metrics),
+    )
+
+
+def node(data: replies.PlanNode) -> Node:
+    """Metrics come as they are displayed: `1,024`, `1196.3 KiB`, or a heading and then a total with its spread."""
+    metrics, stage_id = {}, None
+    for metric in data.metrics:
+        if amount := _AMOUNT.match(metric.value.rpartition("\n")[2]):
+            unit = 1024 ** ("KMGTP".index(amount[2]) + 1) if amount[2] else 1
+            metrics[metric.name] = round(float(amount[1].replace(",", "")) * unit)
+        if named := _NAMED_STAGE.search(metric.value):
+            stage_id = int(named[1])
+    return Node(data.node_name, metrics, stage_id)

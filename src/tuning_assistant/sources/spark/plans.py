@@ -1,0 +1,131 @@
+"""Facts from a SQL execution's physical plan, which the REST API and event logs give in nearly one form."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tuning_assistant.snapshot.catalog import SETTINGS
+from tuning_assistant.snapshot.secrets import HIDDEN
+from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload
+from tuning_assistant.sources.spark.text import safe_text
+
+_EXCHANGE = re.compile(
+    r"(?:Exchange(?:\(coordinator id: \d+\))?|Arguments:) "
+    r"(?:SinglePartition|(RoundRobinPartitioning|hashpartitioning|rangepartitioning)"
+    r"\((?:.*?, )?(\d{1,9})\)(?=, [A-Za-z\[]|$))"
+    r"(?:, ([A-Za-z_]+))?",
+    re.M,
+)
+_LOCATION = re.compile(r"Location: \w+(?:\(\d+ paths\))? ?\[([^\]\n]*)")
+_UNSPLITTABLE_SUFFIXES = (".gz", ".zst", ".zstd", ".lz4", ".snappy", ".deflate")
+_SPLITTABLE_FORMATS = ("parquet", "orc", "avro")
+_OTHER_SOURCES = ("jdbc", "bigquery", "iceberg", "kafka", "existingrdd", "onerowrelation", "hive")
+_PLUMBING = ("WholeStageCodegen", "InputAdapter")
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    metrics: Mapping[str, int]
+    stage_id: int | None = None  # where its metrics were updated, if the source tells
+    text: str = ""
+
+
+def stages_by_query(workload: Workload) -> dict[int, list[Stage]]:
+    owners = workload.owners()
+    ran: dict[int, list[Stage]] = {}
+    for stage in workload.stages:
+        if (job := owners.get((stage.id, stage.attempt))) and job.query_id is not None:
+            ran.setdefault(job.query_id, []).append(stage)
+    return ran
+
+
+def read_query(
+    query_id: int, plan: str, nodes: Sequence[Node], stages: Sequence[Stage], settings: Mapping[str, str]
+) -> Query:
+    """`stages` are those that the query's jobs ran."""
+    operators = Counter(_operator(node.name) for node in nodes if not node.name.startswith(_PLUMBING))
+    governed, fixed = _exchanges(plan)
+    known = {key: value for key, value in settings.items() if key in SETTINGS and key.startswith("spark.sql.")}
+    if governed:
+        known["spark.sql.adaptive.enabled"] = str("AdaptiveSparkPlan" in plan).lower()
+    broadcasts = (node.metrics.get("data size", 0) for node in nodes if node.name == "BroadcastExchange")
+    return Query(
+        id=query_id,
+        settings=known,
+        operators=dict(operators),
+        scans=_scans(plan, nodes, stages),
+        shuffle_partitions=governed,
+        fixed_partitions=fixed,
+        largest_broadcast_bytes=max(broadcasts, default=0),
+    )
+
+
+def _operator(name: str) -> str:
+    """Return a node's name without the table or connection that may follow it."""
+    words = re.findall(r"\w+", name[:100]) or ["Unknown"]
+    return " ".join(words[:2]) if words[0] == "Execute" else words[0]
+
+
+def _exchanges(plan: str) -> tuple[int | None, tuple[int, ...]]:
+    governed: Counter[int] = Counter()
+    fixed: Counter[int] = Counter()
+    for kind, count, origin in _EXCHANGE.findall(plan.rpartition("== Physical Plan ==")[2]):
+        # Spark 3.0 and 3.1 print whether the count may change, or REPARTITION_WITH_NUM.
+        by_hand = origin.endswith("_NUM") or origin == "false"
+        round_robin = kind == "RoundRobinPartitioning" and not origin.startswith("REBALANCE")
+        (fixed if not kind or by_hand or round_robin else governed)[int(count or 1)] += 1
+    if "== Initial Plan ==" in plan:  # which lists each exchange a second time
+        fixed = Counter({count: (times + 1) // 2 for count, times in fixed.items()})
+    return (governed.most_common(1)[0][0] if governed else None), tuple(sorted(fixed.elements()))
+
+
+def _scans(plan: str, nodes: Sequence[Node], stages: Sequence[Stage]) -> tuple[Scan, ...]:
+    found = [node for node in nodes if node.name.startswith(("Scan ", "BatchScan", "HiveTableScan"))]
+    readers = [stage for stage in stages if stage.cached_by is None and not stage.attempt]
+    scans = []
+    for node in found:
+        # Without a text of its own, a node can be told from the plan's only when it is the sole scan.
+        scan = _scan(node, node.text or (plan if len(found) == 1 else ""))
+        stage = _stage_of(scan, node, readers, alone=len(found) == 1)
+        if stage and node.stage_id is None:
+            readers.remove(stage)  # two scans of one table are two stages
+        scans.append(replace(scan, stage_id=stage.id) if stage else scan)
+    return tuple(scans)
+
+
+def _scan(node: Node, text: str) -> Scan:
+    name, rows = node.name.lower(), node.metrics.get("number of output rows")
+    files = node.metrics.get("number of files read", node.metrics.get("number of files"))
+    if files is None or not name.startswith("scan "):
+        clues = name + node.text[:300].lower()
+        return Scan(format=next((source for source in _OTHER_SOURCES if source in clues), "other"), rows=rows)
+    form = _operator(name.removeprefix("scan "))
+    size = node.metrics.get("size of files read")
+    match = _LOCATION.search(text)
+    location = safe_text(match[1], 500) if match else None
+    splittable = True if form in _SPLITTABLE_FORMATS else None
+    if form == "binaryfile" or (not splittable and location and location.endswith(_UNSPLITTABLE_SUFFIXES)):
+        splittable = False
+    return Scan(
+        format=form,
+        files=files,
+        size_bytes=size,
+        rows=rows,
+        location=None if location is None or HIDDEN in location else location,
+        splittable=splittable,
+        bucketed="SelectedBucketsCount" in text,
+    )
+
+
+def _stage_of(scan: Scan, node: Node, stages: Sequence[Stage], *, alone: bool) -> Stage | None:
+    if node.stage_id is not None:
+        return next((stage for stage in stages if stage.id == node.stage_id), None)
+    reading = [stage for stage in stages if stage.totals.input_records or stage.totals.input_bytes]
+    same_rows = [stage for stage in reading if stage.totals.input_records == scan.rows]
+    if same_rows:
+        return same_rows[0]
+    return max(reading, key=lambda stage: stage.totals.input_records, default=None) if alone else None

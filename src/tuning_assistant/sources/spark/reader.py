@@ -1,0 +1,193 @@
+"""Read an application's work from a Spark UI or a History Server."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SourceError
+from tuning_assistant.snapshot.units import counted
+from tuning_assistant.snapshot.workload import QUANTILES, CachedRdd, Profile, Query, Stage, Workload
+from tuning_assistant.sources.http import Endpoint, Refused
+from tuning_assistant.sources.spark import convert, replies
+from tuning_assistant.sources.spark.plans import read_query, stages_by_query
+from tuning_assistant.sources.spark.tasks import SLOWEST_KEPT, with_cache_readers
+
+T = TypeVar("T")
+
+# A task costs 1.7 kB of JSON and a request several milliseconds, so the longest stages get the closest look.
+TASK_BUDGET = 2000  # tasks read one by one
+STAGE_BUDGET = 60  # stages whose tasks or quantiles are read; the rest have their totals
+_STRAGGLER_RATIO = 2  # longest task to median, above which it matters where in the stage the slow ones come
+_QUERY_PAGE = 200
+_PATIENCE_SECONDS = 60
+_THREADS = 4
+
+
+def read_workload(ui: Endpoint, app_id: str, attempt: str | None = None) -> Workload:
+    """Raise SourceError if the jobs or stages cannot be read. Any other part that fails becomes a line in `gaps`."""
+    path = f"/api/v1/applications/{app_id}"
+    attempts = ui.get(path, type=replies.Application).attempts or [replies.Attempt()]
+    chosen = next((one for one in attempts if one.attempt_id == attempt), attempts[0])
+    attempt = attempt or chosen.attempt_id  # only cluster mode has one
+    return _Reader(ui, f"{path}/{attempt}" if attempt else path).read(chosen)
+
+
+class _Reader:
+    def __init__(self, ui: Endpoint, path: str) -> None:
+        self._ui, self._path = ui, path
+        self._gaps: dict[str, None] = {}
+        self._thinned: list[int] = []
+        self._broken = False
+
+    def read(self, attempt: replies.Attempt) -> Workload:
+        job_data = sorted(self._get("jobs", list[replies.JobData]), key=lambda job: job.job_id)
+        pool = ThreadPoolExecutor(_THREADS, "tuning-spark")
+        try:
+            executions_read = pool.submit(self._executions if job_data else list)
+            executors_read = pool.submit(self._optional, "allexecutors", list[replies.ExecutorData])
+            rdds_read = pool.submit(self._optional, "storage/rdd", list[replies.RddData])
+            stage_data = self._get("stages", list[replies.StageData])
+            rdds = rdds_read.result() or []
+            cached = {rdd.id for rdd in rdds}
+            stages = [convert.stage(data, cached) for data in stage_data if data.status in convert.STAGE_STATES]
+            stages = sorted(pool.map(self._detailed, *_by_importance(stages)), key=lambda one: (one.id, one.attempt))
+            executions, executors = executions_read.result(), executors_read.result() or []
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+        query_of = {
+            job_id: one.id
+            for one in executions
+            for job_id in (*one.success_job_ids, *one.failed_job_ids, *one.running_job_ids)
+        }
+        workload = Workload(
+            jobs=tuple(convert.job(data, query_of.get(data.job_id)) for data in job_data),
+            stages=tuple(with_cache_readers(stages)),
+            executors=tuple(
+                sorted((convert.executor(one) for one in executors if one.total_cores), key=lambda one: one.added_at)
+            ),
+            profiles=self._profiles({stage.profile_id for stage in stages} - {0}),
+            cached=tuple(map(_cached_rdd, rdds)),
+            seen_until=attempt.end_time_epoch if attempt.completed else round(time.time() * 1000),
+        )
+        self._note_evictions(job_data, {data.stage_id for data in stage_data}, executions)
+        return replace(workload, queries=_queries(workload, executions), gaps=tuple(self._gaps))
+
+    def _get(self, name: str, shape: type[T], **params: object) -> T:
+        return self._ui.get(f"{self._path}/{name}", params, type=shape, patience_seconds=_PATIENCE_SECONDS)
+
+    def _optional(self, name: str, shape: type[T], **params: object) -> T | None:
+        if self._broken:
+            return None
+        try:
+            return self._get(name, shape, **params)
+        except SourceError as error:
+            # A 404 is an older Spark, an application without SQL, or a stage that was dropped a moment ago.
+            if not (isinstance(error, Refused) and error.status == 404) and not self._broken:
+                self._broken = name.startswith("stages/")  # or every other stage would cost the same wait
+                self._gaps[f"Some of the work's details are missing. {error}"] = None
+            return None
+
+    def _executions(self) -> list[replies.Execution]:
+        found: dict[int, replies.Execution] = {}
+        while True:
+            known = len(found)
+            page = self._optional("sql", list[replies.Execution], offset=known, length=_QUERY_PAGE)
+            if page is None and not found:
+                self._gaps["No SQL plans were served, so the partition settings are taken to change no stage."] = None
+            found.update((execution.id, execution) for execution in page or ())
+            if len(found) < known + _QUERY_PAGE:
+                return sorted(found.values(), key=lambda execution: execution.id)
+
+    def _detailed(self, stage: Stage, depth: str) -> Stage:
+        path, ended = f"stages/{stage.id}/{stage.attempt}", _ended_tasks(stage)
+        if depth == "tasks":
+            tasks = self._optional(f"{path}/taskList", list[replies.TaskData], length=ended + stage.tasks)
+            if tasks is not None and len(tasks) < ended and stage.status != "active":
+                self._thinned.append(stage.id)
+                partial = convert.task_table(tasks).describe(stage, whole=True)
+                return replace(partial, durations_ms=(), locality={})
+            return convert.task_table(tasks).describe(stage, whole=True) if tasks else stage
+        if depth == "totals":
+            return stage
+        summary = self._optional(f"{path}/taskSummary", replies.Distributions, quantiles=",".join(map(str, QUANTILES)))
+        spread = convert.spread(summary) if summary else None
+        tasks = []
+        if spread and spread.duration_ms[-1] > _STRAGGLER_RATIO * spread.duration_ms[QUANTILES.index(0.5)]:
+            tasks = self._optional(f"{path}/taskList", list[replies.TaskData], length=SLOWEST_KEPT, sortBy="-runtime")
+        if stage.failed_tasks:
+            failed = self._optional(f"{path}/taskList", list[replies.TaskData], length=SLOWEST_KEPT, status="failed")
+            tasks = [*(tasks or ()), *(task for task in failed or () if task.status == "FAILED")]
+        if ended > TASK_BUDGET // 2 and stage.status != "active":
+            last = self._optional(f"{path}/taskList", list[replies.TaskData], offset=ended - 1, length=1)
+            self._thinned += [stage.id] if last == [] else []
+        return convert.task_table(tasks or ()).describe(replace(stage, spread=spread), whole=False)
+
+    def _profiles(self, used: set[int]) -> tuple[Profile, ...]:
+        environment = self._optional("environment", replies.Environment) if used else None
+        return tuple(
+            Profile(
+                id=profile.id,
+                executor={name: int(one.amount) for name, one in profile.executor_resources.items()},
+                task={name: one.amount for name, one in profile.task_resources.items()},
+            )
+            for profile in (environment.resource_profiles if environment else ())
+            if profile.id in used
+        )
+
+    def _note_evictions(
+        self, jobs: Sequence[replies.JobData], stage_ids: set[int], executions: Sequence[replies.Execution]
+    ) -> None:
+        lost_jobs = jobs[-1].job_id + 1 - len(jobs) if jobs else 0
+        lost_stages = sum(max(job.num_completed_stages - len(stage_ids & set(job.stage_ids)), 0) for job in jobs)
+        lost_plans = executions[0].id if executions and len(executions) > _QUERY_PAGE else 0
+        for count, what, key in (
+            (lost_jobs, counted(lost_jobs, "job"), "spark.ui.retainedJobs"),
+            (lost_stages, counted(lost_stages, "stage"), "spark.ui.retainedStages"),
+            (len(self._thinned), f"tasks of {counted(len(self._thinned), 'stage')}", "spark.ui.retainedTasks"),
+            (lost_plans, "its oldest SQL plans", "spark.sql.ui.retainedExecutions"),
+        ):
+            if count > 0:
+                self._gaps[f"The Spark UI has dropped {what}. Raise {key}, or load the event log."] = None
+
+
+def _ended_tasks(stage: Stage) -> int:
+    return stage.completed_tasks + stage.failed_tasks + stage.killed_tasks
+
+
+def _by_importance(stages: Sequence[Stage]) -> tuple[list[Stage], list[str]]:
+    """Return the stages, longest first, and how deep to read each."""
+    ranked = sorted(stages, key=lambda one: (not one.failed_tasks, -one.totals.run_ms))
+    depths, tasks_left = [], TASK_BUDGET
+    for rank, stage in enumerate(ranked):
+        ended = _ended_tasks(stage)
+        if not ended or rank >= STAGE_BUDGET:
+            depths.append("totals")
+        elif ended <= max(min(tasks_left, TASK_BUDGET // 2), 20):
+            depths.append("tasks")
+            tasks_left -= ended
+        else:
+            depths.append("quantiles")
+    return ranked, depths
+
+
+def _cached_rdd(data: replies.RddData) -> CachedRdd:
+    return CachedRdd(
+        id=data.id,
+        partitions=data.num_partitions,
+        cached_partitions=data.num_cached_partitions,
+        memory_bytes=data.memory_used,
+        disk_bytes=data.disk_used,
+    )
+
+
+def _queries(workload: Workload, executions: Sequence[replies.Execution]) -> tuple[Query, ...]:
+    ran = stages_by_query(workload)
+    return tuple(
+        read_query(one.id, one.plan_description, list(map(convert.node, one.nodes)), ran[one.id], {})
+        for one in executions
+        if one.id in ran
+    )
