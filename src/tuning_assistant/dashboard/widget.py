@@ -27,8 +27,8 @@ class Dashboard(anywidget.AnyWidget):
     # Set per instance: anywidget would otherwise need the bundle as soon as this module is imported.
     _esm = traitlets.Unicode().tag(sync=True)
     _css = bundle.stylesheet()
-    _frame = traitlets.Dict[str, Any]().tag(sync=True)  # controls, tabs and chart specs; changes only on a refresh
-    _view = traitlets.Dict[str, Any]().tag(sync=True)  # everything that a move changes
+    _frame = traitlets.Any().tag(sync=True)  # controls, tabs and chart specs; changes only on a refresh
+    _view = traitlets.Any().tag(sync=True)  # everything that a move changes
     _latest: ClassVar["weakref.ref[Dashboard] | None"] = None
 
     def __init__(self, predictor: Predictor, refresh: Callable[[], Predictor] | None = None) -> None:
@@ -125,9 +125,9 @@ class Dashboard(anywidget.AnyWidget):
     def _ipython_display_(self) -> None:
         """Show the widget, then a picture that the widget's stylesheet hides for as long as the widget is there."""
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        display({"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, raw=True)  # type: ignore[no-untyped-call]
+        display({"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, raw=True)
         png = picture(self._prediction, bundle.chart_specs())
-        display({"text/plain": repr(self), "image/png": png}, raw=True, metadata={"image/png": {"width": 690}})  # type: ignore[no-untyped-call]
+        display({"text/plain": repr(self), "image/png": png}, raw=True, metadata={"image/png": {"width": 690}})
 
 
 def latest_dashboard() -> Dashboard | None:

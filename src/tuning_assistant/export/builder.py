@@ -62,7 +62,7 @@ class _Cell:
     def restart(self) -> list[str]:
         unset = [key for key, value in self.changes.items() if value is None]
         lines = comment(
-            "Restarts Spark: DataFrames, caches and temporary views are lost, so re-run the cells that make them."
+            "Restarts Spark: DataFrames, caches and temporary views go, so re-run the cells that make them."
         )
         lines += contents.expectation(self.prediction)
         lines += self._imports(conf=bool(self._cleared(unset)), sql_context=True)

@@ -80,6 +80,5 @@ def was(prediction: Prediction, key: str) -> str:
         return "was not set"
     if before == HIDDEN:
         return "changed"
-    return one_line(
-        f"was {textwrap.shorten(before, 60, placeholder='...')}{'' if key in today.conf or today.is_set(key) else ' (the default)'}"
-    )
+    origin = "" if key in today.conf or today.is_set(key) else " (the default)"
+    return one_line(f"was {textwrap.shorten(before, 60, placeholder='...')}{origin}")

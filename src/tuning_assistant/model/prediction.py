@@ -10,7 +10,7 @@ from tuning_assistant.model.containers import Container, am_container, executor_
 from tuning_assistant.model.demand import Demand, demand
 from tuning_assistant.model.grant import Grant, granted, taken_as_granted
 from tuning_assistant.model.yarn import Allocation, Request
-from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS
+from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS, Effect, effect_of
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Resources
 from tuning_assistant.snapshot.cluster_settings import as_texts
 from tuning_assistant.snapshot.facts import ASSUMED_SPARK, Snapshot
@@ -38,6 +38,11 @@ class Predictor:
         return yarn.without(cluster, [own.id]) if cluster and own else cluster
 
     @cached_property
+    def replayer(self) -> work.Replayer | None:
+        workload = self.snapshot.workload
+        return work.Replayer(workload, self.settings) if workload and workload.stages else None
+
+    @cached_property
     def today(self) -> "Prediction":
         return self.evaluate({})
 
@@ -52,8 +57,7 @@ class Predictor:
             workers = None
 
         executor, am, slots_each = executor_container(settings), am_container(settings), slots_per_executor(settings)
-        workload = self.snapshot.workload
-        wanted = demand(settings, work.peak_tasks(workload, self.settings, settings) if workload else None)
+        wanted = demand(settings, self.replayer.peak_tasks(settings) if self.replayer else None)
         request = Request(
             user=self.snapshot.user,
             queue=(None if QUEUE in real_changes else self.snapshot.queue) or settings.text(QUEUE) or "",
@@ -114,9 +118,36 @@ class Prediction:
         return am, own.used - am
 
     @cached_property
+    def capacity(self) -> work.Capacity | None:
+        """The executors to run the work on. None stands for those that it had, where the plan leaves them alone."""
+        resized = self.yarn or self.workers is not None or any(map(_decides_executors, self.changes))
+        follows_tasks = self.demand.dynamic and self.changes and self.cluster
+        return self.capacity_of(self.grant.executors) if resized or follows_tasks else None
+
+    def capacity_of(self, executors: int) -> work.Capacity:
+        return work.Capacity(
+            executors=executors,
+            slots_per_executor=slots_per_executor(self.settings),
+            dynamic=self.demand.dynamic,
+            initial_executors=min(self.demand.initial, executors),
+            physical_cores=_cores(self.cluster),
+            observed_physical_cores=_cores(self.snapshot.cluster),
+        )
+
+    @cached_property
     def stages(self) -> tuple[work.StagePlan, ...]:
-        workload = self.snapshot.workload
-        return work.plan_stages(workload, self.predictor.settings, self.settings, self.grant.slots) if workload else ()
+        replayer, capacity = self.predictor.replayer, self.capacity
+        return replayer.plan_stages(self.settings, capacity and capacity.slots) if replayer else ()
+
+    @cached_property
+    def runtime(self) -> work.Runtime | None:
+        replayer = self.predictor.replayer
+        return replayer.replay(self.settings, self.capacity) if replayer else None
+
+    @cached_property
+    def memory(self) -> work.Memory | None:
+        replayer = self.predictor.replayer
+        return replayer.memory(self.settings, self.capacity) if replayer and self.grant.executors else None
 
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
@@ -137,4 +168,17 @@ class Prediction:
                 lines.append(f"{key}: it is passed on unchecked, and taken to change neither the grant nor the tasks.")
             elif self.settings.version < setting.since:
                 lines.append(f"{key}: Spark ignores it before {'.'.join(map(str, setting.since))}.")
+        if snapshot.workload and snapshot.workload.profiles:
+            lines.append("resource profiles: stages with their own ask for other containers, which are not modelled.")
+        if self.runtime:
+            lines += [f"run time: {line}" for line in self.runtime.assumptions]
         return tuple(lines)
+
+
+def _decides_executors(key: str) -> bool:
+    return CURRENT_KEYS.get(key, key) in SETTINGS and effect_of(key) is not Effect.NOW
+
+
+def _cores(cluster: Cluster | None) -> int | None:
+    """YARN does not report CPUs. A node's vcores are normally its logical CPUs."""
+    return (sum(node.total.vcores for node in cluster.nodes) or None) if cluster else None

@@ -44,7 +44,7 @@ def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
     def only(mark: str) -> alt.Chart:
         return base.transform_filter(alt.datum.mark == mark)
 
-    def text(mark: str, **style: Any) -> alt.Chart:
+    def text(mark: str, **style: Any) -> Any:
         weight = alt.ExprRef("datum.bold ? 700 : 400")
         return only(mark).mark_text(**{"color": _INK, "fontWeight": weight, **style}).encode(**point)
 

@@ -101,7 +101,7 @@ def waves(stage: StagePlan, slots: int) -> str:
 def notices(prediction: Prediction) -> list[str]:
     """Return what could not be read, and settings that only seem to be in effect."""
     snapshot = prediction.snapshot
-    lines = list(snapshot.missing)
+    lines = [*snapshot.missing, *(snapshot.workload.gaps if snapshot.workload else ())]
     if snapshot.session and (ignored := snapshot.session.ignored):
         asked = listed([f"{key}={value}" for key, value in sorted(ignored.items())])
         lines.append(f"Not in effect, though spark.conf shows otherwise: {asked}, set after Spark had started.")

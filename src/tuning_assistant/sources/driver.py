@@ -47,7 +47,7 @@ def _read(spark: Any) -> Driver:
 
     environment = fetch(java_context.statusStore().environmentInfo())
     started_with = dict(environment["sparkProperties"])
-    profile = next((each for each in environment.get("resourceProfiles") or () if each["id"] == 0), {})
+    profile: dict[str, Any] = next((each for each in environment.get("resourceProfiles") or () if each["id"] == 0), {})
     session = fetch(spark._jsparkSession.conf().getAll())
     entries = jvm.org.apache.spark.internal.config.ConfigEntry
     differing = [key for key, value in session.items() if started_with.get(key) != value]
