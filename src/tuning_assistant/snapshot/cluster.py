@@ -3,9 +3,14 @@
 Wherever a dict is keyed by label, "" is the default partition.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+# Checked when facts are decoded, so that a damaged file or reply cannot overflow the arithmetic.
+Whole = Annotated[int, Meta(ge=-(2**44), le=2**44)]
+Count = Annotated[int, Meta(ge=0, le=2**40)]
+Number = Annotated[float, Meta(ge=-1, le=2**62)]
 
 # Topics of `Cluster.assumed` that a setting can settle.
 CALCULATOR = "resource calculator"
@@ -16,8 +21,8 @@ AM_SHARE = "AM share"
 
 
 class Resources(Struct, frozen=True, array_like=True):
-    memory_mb: int
-    vcores: int
+    memory_mb: Whole
+    vcores: Whole
 
     def __add__(self, other: "Resources") -> "Resources":
         return Resources(self.memory_mb + other.memory_mb, self.vcores + other.vcores)
@@ -47,7 +52,7 @@ class Containers(Struct, frozen=True, array_like=True):
     """So many containers of one size."""
 
     size: Resources
-    count: int
+    count: Count
     label: str = ""
 
 
@@ -75,8 +80,8 @@ class Amount(Struct, frozen=True, array_like=True):
     """A capacity as the administrator wrote it. Percentages are of the parent's, but of the cluster under Fair."""
 
     kind: Literal["percent", "weight", "absolute"]
-    memory: float
-    vcores: float
+    memory: Number
+    vcores: Number
 
 
 class Reported(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -93,7 +98,7 @@ class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     capacity: Amount = Amount("percent", 0, 0)  # the weight under Fair
     maximum: Amount | None = None
-    am_share: float = 0.1  # -1 lifts the limit under Fair
+    am_share: Number = 0.1  # -1 lifts the limit under Fair
     used: Resources = NOTHING  # includes reservations under the Capacity Scheduler
     am_used: Resources = NOTHING
     reported: Reported | None = None
@@ -118,15 +123,16 @@ class Queue(Struct, frozen=True, kw_only=True, omit_defaults=True):
     preemptable: bool = False
     # Applications, counted in leaves only.
     running: int = 0
-    waiting: int = 0  # for room under the AM limit
+    waiting: int = 0  # for room under the AM limit; under Fair, for their first container
     parked: int = 0  # by a limit on running applications
     max_running: int | None = None  # max-parallel-apps, or maxRunningApps
     # The Capacity Scheduler's.
-    max_applications: int | None = None  # None: in proportion to its capacity
+    max_applications: Whole | None = None  # None: in proportion to its capacity
     max_user_applications: int | None = None  # None: follows from the user limit
-    user_limit_factor: float = 1.0
-    min_user_percent: float = 100.0
-    user_weights: dict[str, float] = {}
+    first_come: bool = True  # its ordering policy is FIFO
+    user_limit_factor: Number = 1.0
+    min_user_percent: Number = 100.0
+    user_weights: dict[str, Number] = {}
     users: dict[str, QueueUser] = {}
     # The Fair Scheduler's.
     min_resources: Resources = NOTHING
@@ -157,6 +163,7 @@ class Application(Struct, frozen=True, kw_only=True, omit_defaults=True):
     am_label: str = ""
     unmanaged: bool = False
     admitted: bool = True  # False while an AM limit or a limit on running applications holds it back
+    parked: bool = False  # by the latter
     labelled: dict[str, Resources] = {}  # the part of `used` and `reserved` outside the default partition
     reserved: Resources = NOTHING
     wants: Containers | None = None  # outstanding requests
@@ -173,12 +180,18 @@ class Cluster(Struct, frozen=True, kw_only=True, omit_defaults=True):
     minimum: Resources = Resources(1024, 1)
     maximum: Resources = Resources(8192, 4)  # as configured; YARN also stops at the largest node
     increment: Resources = Resources(1024, 1)  # the Fair Scheduler's
-    max_applications: int = 10_000
+    max_applications: Whole = 10_000
     user_max_running: dict[str, int] = {}  # by user; "" holds the default
     shared_labels: tuple[str, ...] = ()  # non-exclusive partitions
     unusable_nodes: int = 0  # unhealthy or lost
     freed: tuple[Containers, ...] = ()  # ended, but still counted in `nodes` since their nodes are unknown
+    perhaps_freed: tuple[Containers, ...] = ()  # likewise, and they may have been on a draining node
     assumed: tuple[str, ...] = ()  # one line each, "topic: sentence"
+
+    def __post_init__(self) -> None:
+        paths = {"", *(queue.path for queue in self.queues)}
+        if self.queues and (self.queues[0].path != "root" or any(queue.parent not in paths for queue in self.queues)):
+            raise ValueError("the queues do not form a tree")
 
     @property
     def counts_vcores(self) -> bool:

@@ -33,6 +33,7 @@ _QUEUE_FIELDS: dict[str, _Fields] = {
         "maximum-allocation": ("max_allocation", values.size),
         "accessible-node-labels": ("labels", values.names),
         "default-node-label-expression": ("default_label", str),
+        "ordering-policy": ("first_come", lambda text: text.lower() == "fifo"),
         "state": ("stopped", values.stopped),
     },
     "fair": {
@@ -84,7 +85,11 @@ def new_queue(scheduler: str, path: str, *, leaf: bool = True) -> Queue:
 def unreported(queues: Iterable[Queue]) -> list[Queue]:
     """Return the queues without the ResourceManager's figures, which a change has outdated."""
     return [
-        replace(queue, quotas={label: replace(quota, reported=None) for label, quota in queue.quotas.items()})
+        replace(
+            queue,
+            quotas={label: replace(quota, reported=None) for label, quota in queue.quotas.items()},
+            max_user_applications=None,
+        )
         for queue in queues
     ]
 

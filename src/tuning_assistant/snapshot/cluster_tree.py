@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from tuning_assistant.errors import SettingError
@@ -27,6 +27,11 @@ def lineage(path: str) -> list[str]:
     return [".".join(names[: depth + 1]) for depth in range(len(names))]
 
 
+def running_under(queues: Iterable[Queue], path: str) -> int:
+    """Return how many applications count against this queue's limit on running ones."""
+    return sum(queue.running + queue.waiting for queue in queues if f"{queue.path}.".startswith(f"{path}."))
+
+
 class QueueTree:
     """Works capacities out on demand, so that a thousand queues cost no more than the few that are asked about."""
 
@@ -44,6 +49,15 @@ class QueueTree:
         for queue in self.cluster.queues:
             children[queue.parent].append(queue)
         return children
+
+    @cached_property
+    def labels(self) -> set[str]:
+        return {node.label for node in self.cluster.nodes}
+
+    @cached_property
+    def whole(self) -> Resources:
+        """The size of all partitions together."""
+        return sum(map(self.total, self.labels), NOTHING)
 
     def total(self, label: str) -> Resources:
         """Return the size of a partition."""

@@ -57,12 +57,13 @@ def lift(cluster: Cluster, request: Request) -> dict[str, str]:
     ladders = _ladders(scheduler_for(cluster, request), today.binding)
     change = {key: ladder[-1] for key, ladder in ladders.items() if ladder}
 
-    def outcome(keys: dict[str, str]) -> tuple[int, bool]:
+    def outcome(keys: dict[str, str]) -> tuple[bool, int, bool, int]:
         allocation = allocate(with_settings(cluster, keys), request)
-        return allocation.executors, not allocation.blocked
+        admitted = "am-limit" not in allocation.binding
+        return admitted, allocation.executors, not allocation.blocked, allocation.executors_high
 
     best = outcome(change)
-    if best <= (today.executors, not today.blocked):
+    if best <= outcome({}):
         return {}
     for key in list(change):
         ladder, others = ladders[key], {other: text for other, text in change.items() if other != key}

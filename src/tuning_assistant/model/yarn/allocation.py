@@ -54,6 +54,7 @@ def allocate(cluster: Cluster, request: Request) -> Allocation:
         queue=_queue_room(scheduler),
         packing=pool.pack(scheduler.executor, placed_am, executors),
         assumptions=(*cluster.assumed, *_caveats(scheduler, limits)),
+        may_start=bool(refusals) and all(ceiling.executors_high for ceiling in refusals),
     )
 
 
@@ -114,14 +115,12 @@ def _caveats(scheduler: Scheduler, limits: Ceilings) -> list[str]:
             "preemption: it is on and not modelled. Executors above the queue's guarantee can be taken back, "
             "and others' containers may be ended to honour it."
         )
-    if limits.rivals:
-        waiting = counted(sum(group.count for _, group in limits.rivals), "container")
-        lines.append(f"arrival order: other applications wait for {waiting}; the sure grant lets them go first.")
-    if leaf.waiting or leaf.parked:
-        lines.append(
-            f"waiting applications: {leaf.waiting + leaf.parked:,} in {leaf.path} may start first, and what they "
-            "will then ask for is unknown."
-        )
+    if limits.rivals.unknown:
+        waiting = counted(limits.rivals.unknown, "waiting application")
+        lines.append(f"arrival order: {waiting} will start first, and may ask for all that there is.")
+    elif limits.rivals.taken:
+        waiting = counted(sum(group.count for group in limits.rivals.containers), "container")
+        lines.append(f"arrival order: other applications could take {waiting} first, and the sure grant lets them.")
     if scheduler.pool(scheduler.label).reservations:
         lines.append("reservations: other applications have reserved nodes, and YARN does not say which.")
     if cluster.freed:

@@ -1,13 +1,13 @@
 """The Capacity Scheduler: who may start, and how far a queue may grow."""
 
-from collections import defaultdict
 from itertools import pairwise
 
+from tuning_assistant.model.yarn.am_room import AmRoom
 from tuning_assistant.model.yarn.calculator import largest_true
 from tuning_assistant.model.yarn.results import Ceiling
 from tuning_assistant.model.yarn.scheduler import Added, Headroom, Scheduler, refusal
 from tuning_assistant.model.yarn.user_limit import UserLimits
-from tuning_assistant.snapshot.cluster import NOTHING, Queue, QueueUser, Resources
+from tuning_assistant.snapshot.cluster import Application, Queue, QueueUser, Resources
 from tuning_assistant.snapshot.cluster_tree import float32, fraction
 from tuning_assistant.snapshot.units import counted
 
@@ -16,20 +16,20 @@ class CapacityScheduler(Scheduler):
     def partition(self, label: str | None) -> str:
         return self.leaf.default_label if label is None else label.strip()
 
-    def user_limits(self, leaf: Queue, label: str) -> UserLimits:
-        return UserLimits(self.tree, leaf, label, self.calculator(label))
+    def user_limits(self, leaf: Queue, label: str, *, borrowing: bool = False) -> UserLimits:
+        return UserLimits(self.tree, leaf, label, borrowing=borrowing)
 
     def admission(self, copies: int = 1) -> list[Ceiling]:
         found = [*self._closed(), *self._too_many_submitted(copies), *super().admission(copies), *self._am_wait(copies)]
         return [ceiling for index, ceiling in enumerate(found) if ceiling.limit not in {c.limit for c in found[:index]}]
 
     def usable_maximum(self, queue: Queue, label: str) -> Resources:
-        return self.calculator(label).down(self.tree.maximum(queue.path, label))
+        return self.calculator.down(self.tree.maximum(queue.path, label))
 
     def headroom(self, path: str, label: str, size: Resources, added: Added = ()) -> Headroom:
         """Each level rounds its limit down, which can cost a container that the nodes have room for."""
         plain = super().headroom(path, label, size, added)
-        calculator, chain = self.calculator(label), self.tree.chain(path)
+        calculator, chain = self.calculator, self.tree.chain(path)
 
         def last_fits(count: int) -> bool:
             before = [*added, (path, size * (count - 1))]
@@ -37,7 +37,9 @@ class CapacityScheduler(Scheduler):
                 self.usage(chain[-1], label, before) + size, self._working_limit(path, label, before)
             )
 
-        in_cluster = min(plain.count, calculator.count(size, calculator.total - self.usage(chain[0], label, added)))
+        in_cluster = min(
+            plain.count, calculator.count(size, self.tree.total(label) - self.usage(chain[0], label, added))
+        )
         count = largest_true(last_fits, in_cluster)
         if count == in_cluster:
             return plain
@@ -49,8 +51,8 @@ class CapacityScheduler(Scheduler):
 
     def _working_limit(self, path: str, label: str, added: Added = ()) -> Resources:
         """Mirrors ParentQueue.getResourceLimitsOfChild."""
-        calculator, chain = self.calculator(label), self.tree.chain(path)
-        limit = calculator.total
+        calculator, chain = self.calculator, self.tree.chain(path)
+        limit = self.tree.total(label)
         for parent, child in pairwise(chain):
             left = limit - self.usage(parent, label, added) + self.usage(child, label, added)
             limit = calculator.down(calculator.smaller(left, self.usable_maximum(child, label)))
@@ -61,10 +63,10 @@ class CapacityScheduler(Scheduler):
             if queue.stopped:
                 return [refusal("queue-state", f"{queue.path} is stopped and takes no new application.")]
         allowed = next((queue.labels for queue in reversed(self.chain) if queue.labels is not None), ("*",))
-        for label in (self.label, self.am_label if self.am else ""):
+        for label in (self.label, self.am_label):
             if label and label not in allowed and "*" not in allowed:
                 return [refusal("node-label", f"{self.leaf.path} may not use nodes labelled {label!r}.")]
-            if label and not any(node.label == label for node in self.cluster.nodes):
+            if label and label not in self.tree.labels:
                 return [refusal("node-label", f"No node is labelled {label!r}.")]
         return []
 
@@ -93,58 +95,37 @@ class CapacityScheduler(Scheduler):
         return []
 
     def _am_wait(self, copies: int) -> list[Ceiling]:
-        """YARN derives the AM limit from the room that the queue had when it was last served, which may have moved."""
-        quota = self.leaf.quota(self.am_label)
-        calculator = self.calculator(self.am_label)
-        base = self.tree.guaranteed(self.leaf.path, self.am_label)
-        if not self.am_label and calculator.fits(base, working := self._working_limit(self.leaf.path, "")):
-            base = working
-        limits = [calculator.scale_up(base, float32(quota.am_share))]
-        if quota.reported and quota.reported.am_limit:
-            limits.append(quota.reported.am_limit)
-        reasons = [self._am_refusal(limit, copies) for limit in limits]
+        own = self.am or self.cluster.minimum  # an unmanaged AM is charged one minimum allocation
+        reasons = []
+        for limit in self._am_limits(self.leaf, self.am_label):
+            room = self._am_room(self.leaf, self.am_label, limit)
+            room.charge(self.user, own * (copies - 1))
+            reasons.append(room.refusal(self.user, own))
         if not any(reasons):
             return []
-        sentence = next(filter(None, reversed(reasons)))
-        return [refusal("am-limit", sentence, certain=all(reasons))]
+        return [refusal("am-limit", next(filter(None, reversed(reasons))), certain=all(reasons))]
 
-    def _am_refusal(self, queue_limit: Resources, copies: int) -> str | None:
-        """Mirrors LeafQueue.activateApplications. Applications that already wait are looked at first."""
-        label, leaf = self.am_label, self.leaf
-        calculator = self.calculator(label)
-        in_queue = leaf.quota(label).am_used
-        by_user = defaultdict(lambda: NOTHING, {name: u.am_used.get(label, NOTHING) for name, u in leaf.users.items()})
+    def _admitted(self, leaf: Queue) -> list[Application]:
+        return [
+            app
+            for label in {app.am_label for app in self._waiting(leaf)}
+            for limit in self._am_limits(leaf, label)
+            for app in self._am_room(leaf, label, limit).admitted
+        ]
 
-        def refuse(user: str, am: Resources) -> str | None:
-            if in_queue.memory_mb <= 0:  # the first always starts
-                return None
-            for whose, used, limit in (
-                ("ApplicationMasters", in_queue, queue_limit),
-                ("One user's ApplicationMasters", by_user[user], self._user_am_limit(user, queue_limit)),
-            ):
-                if not calculator.fits(used + am, limit):
-                    return (
-                        f"{whose} may hold {calculator.show(limit)} in {leaf.path}; they hold "
-                        f"{calculator.show(used)}, and this one needs {calculator.show(am)}."
-                    )
-            return None
+    def _am_limits(self, leaf: Queue, label: str) -> list[Resources]:
+        """YARN derives the AM limit from the room that the queue had when it was last served, which may have moved."""
+        quota, base = leaf.quota(label), self.tree.guaranteed(leaf.path, label)
+        if not label and self.calculator.fits(base, working := self._working_limit(leaf.path, "")):
+            base = working
+        limits = [self.calculator.scale_up(base, float32(quota.am_share))]
+        return [*limits, quota.reported.am_limit] if quota.reported and quota.reported.am_limit else limits
 
-        waiting = [a for a in self.cluster.applications if a.queue == leaf.path and not a.admitted]
-        for app in waiting[: leaf.waiting]:
-            if app.am_label == label and not refuse(app.user, app.am):
-                in_queue, by_user[app.user] = in_queue + app.am, by_user[app.user] + app.am
-        own = self.am or self.cluster.minimum  # an unmanaged AM is charged one minimum allocation
-        in_queue, by_user[self.user] = in_queue + own * (copies - 1), by_user[self.user] + own * (copies - 1)
-        return refuse(self.user, own)
-
-    def _user_am_limit(self, user: str, queue_limit: Resources) -> Resources:
-        """Mirrors LeafQueue.getUserAMResourceLimitPerPartition."""
-        leaf, limits = self.leaf, self.user_limits(self.leaf, self.am_label)
-        calculator = self.calculator(self.am_label)
-        competing = sum(u.active or (u.waiting > 0 and u.running == 0) for u in leaf.users.values())
-        part = max(fraction(leaf.min_user_percent), float32(1 / max(competing, 1)))
-        share = float32(leaf.quota(self.am_label).am_share)
-        if leaf.user_limit_factor != -1:
-            share = float32(share * min(float32(part * limits.weight(user)), 1.0))
-            share = float32(share * float32(leaf.user_limit_factor))
-        return calculator.smaller(calculator.scale_up(limits.guaranteed, share), queue_limit)
+    def _am_room(self, leaf: Queue, label: str, limit: Resources) -> AmRoom:
+        """Applications that already wait are looked at first."""
+        room = AmRoom(leaf, label, limit, self.user_limits(leaf, label), self.calculator)
+        for app in self._waiting(leaf):
+            if app.am_label == label and not room.refusal(app.user, app.am):
+                room.charge(app.user, app.am)
+                room.admitted.append(app)
+        return room

@@ -1,31 +1,29 @@
 """How many executors each limit allows once the application has started, with the arithmetic."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from tuning_assistant.model.yarn.nodes import MEMORY, VCORES, Span
 from tuning_assistant.model.yarn.results import Ceiling
+from tuning_assistant.model.yarn.rivals import Rivals
 from tuning_assistant.model.yarn.scheduler import UNLIMITED, Scheduler, refusal
 from tuning_assistant.model.yarn.user_limit import Claim, UserLimits
-from tuning_assistant.snapshot.cluster import NOTHING, Containers, Resources
+from tuning_assistant.snapshot.cluster import NOTHING, Containers
 from tuning_assistant.snapshot.units import counted
 
 
 class Ceilings:
-    """Other applications that wait for containers may be served first or last, which is what makes a range."""
+    """Each is a range: the low end lets the rivals go first and puts the AM where it costs most."""
 
     def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+        self._scheduler, self._calculator = scheduler, scheduler.calculator
         self._path, self._label, self._size = scheduler.leaf.path, scheduler.label, scheduler.executor
         self._am = scheduler.am if scheduler.am_label == scheduler.label else None
-        self._calculator = scheduler.calculator(self._label)
         self._pool = scheduler.pool(self._label)
-        self._claims = self._outstanding()
-        self.rivals: list[tuple[str, Containers]] = []  # what they could take, by leaf queue
+        self.rivals = Rivals(scheduler, self._label)
         self._most = UNLIMITED if scheduler.request.executors is None else scheduler.request.executors
-        if self._claims:
+        if self.rivals.claims:
             self._most = min(self._most, *(ceiling.executors_high for ceiling in (*self._nodes(), self._queue())))
-            self.rivals = self._serve_rivals()
+            self.rivals.serve(self._most)
 
     def for_executors(self) -> list[Ceiling]:
         ceilings = [*self._nodes(), self._queue()]
@@ -33,35 +31,36 @@ class Ceilings:
             ceilings.append(user)
         if self._scheduler.cluster.scheduler == "fifo":
             ceilings = [ceiling for ceiling in ceilings if ceiling.limit != "queue-max"]
-        return [self._with_borrowed(ceiling) for ceiling in ceilings]
+        borrowed = self._borrowed()
+        return [_plus(ceiling, borrowed) for ceiling in ceilings] if borrowed.high else ceilings
 
     def for_am(self) -> list[Ceiling]:
         """Return the limits that leave no room for the AM's own container."""
         scheduler, am, label = self._scheduler, self._scheduler.am, self._scheduler.am_label
         if am is None:
             return []
-        calculator, pool = scheduler.calculator(label), scheduler.pool(label)
-        rivals = self.rivals if self._am else []
+        calculator, pool = scheduler.calculator, scheduler.pool(label)
+        rivals = self.rivals if self._am else self._served(label)
         needs = f"the ApplicationMaster's {calculator.show(am)}"
         found = []
-        on_nodes = pool.fit(am, rivals=[group for _, group in rivals])
+        on_nodes = pool.fit(am, rivals=rivals.containers)
         if not on_nodes.low:
             by_vcores = calculator.counts_vcores and not pool.fit(am, dimensions=VCORES).high
             resource = "vcores" if by_vcores and pool.fit(am, dimensions=MEMORY).high else "memory"
             sentence = f"No node {'is sure to have' if on_nodes.high else 'has'} room for {needs}."
             found.append(refusal(f"node-{resource}", sentence, certain=not on_nodes.high, resource=resource))
-        room = scheduler.headroom(self._path, label, am, [(path, g.size * g.count) for path, g in rivals])
+        room = scheduler.headroom(self._path, label, am, rivals.usage(am, worst=True))
         if not room.count:
             sentence = (
-                f"{room.queue} may hold {calculator.show(room.maximum)} and holds {calculator.show(room.used)}, "
-                f"which leaves no room for {needs}."
+                f"{room.queue} may hold {calculator.show(room.maximum)}, and {calculator.show(room.used)} "
+                f"is taken or waited for, which leaves no room for {needs}."
             )
-            certain = not scheduler.headroom(self._path, label, am).count
+            certain = not scheduler.headroom(self._path, label, am, rivals.usage(am, worst=False)).count
             found.append(refusal("queue-max", sentence, certain=certain))
         limits = scheduler.user_limits(scheduler.leaf, label)
         if limits:
             certain = not limits.room(scheduler.user, am)
-            limits.serve([claim for claim in self._claims.get(self._path, []) if self._am])
+            limits.serve(rivals.claims.get(self._path, []))
             if not limits.room(scheduler.user, am):
                 sentence = (
                     f"One user may hold {calculator.show(limits.limit(scheduler.user))} in {self._path}, and this "
@@ -70,50 +69,14 @@ class Ceilings:
                 found.append(refusal("user-limit", sentence, certain=certain))
         return found
 
-    def _outstanding(self) -> dict[str, list[Claim]]:
-        """Return the requests of others in this partition, by leaf queue, leaving out queues that cannot move."""
-        scheduler = self._scheduler
-        claims = defaultdict(list)
-        on_nodes: dict[Resources, int] = {}
-        for app in scheduler.cluster.applications:
-            wants = app.wants
-            if not wants or not app.admitted or wants.label != self._label or app.queue not in scheduler.tree.queues:
-                continue
-            if wants.size not in on_nodes:
-                on_nodes[wants.size] = self._pool.most(wants.size)
-            most = min(wants.count, on_nodes[wants.size])
-            if most:  # what it has reserved is already counted in its queue
-                counted_twice = app.reserved * -1 if scheduler.cluster.scheduler == "capacity" else NOTHING
-                room = scheduler.headroom(app.queue, self._label, wants.size, [(app.queue, counted_twice)])
-                most = min(most, room.count)
-            claims[app.queue].append(Claim(app.user, wants.size, wants.count, most))
-        return {path: group for path, group in claims.items() if any(claim.most for claim in group)}
-
-    def _serve_rivals(self) -> list[tuple[str, Containers]]:
-        rivals = []
-        for path, claims in self._claims.items():
-            limits = self._scheduler.user_limits(self._scheduler.tree.queues[path], self._label)
-            if limits is None:
-                counts = [claim.most for claim in claims]
-            elif path == self._path:
-                counts = self._grow(limits, claims, self._most)[:-1]
-            else:
-                counts = limits.serve(claims)
-            rivals += [(path, Containers(c.size, n)) for c, n in zip(claims, counts, strict=True) if n]
+    def _served(self, label: str) -> Rivals:
+        rivals = Rivals(self._scheduler, label)
+        rivals.serve(0)
         return rivals
-
-    def _grow(self, limits: UserLimits, claims: list[Claim], most: int) -> list[int]:
-        """Start the AM, then ask for executors. Return what each claim gets, and last the executors."""
-        user = self._scheduler.user
-        limits.add(user, self._am or NOTHING)
-        early = limits.serve(claims)
-        left = [replace(c, wanted=c.wanted - n, most=c.most - n) for c, n in zip(claims, early, strict=True)]
-        late = limits.serve([*left, Claim(user, self._size, UNLIMITED, most)], until_last=True)
-        return [first + second for first, second in zip([*early, 0], late, strict=True)]
 
     def _nodes(self) -> list[Ceiling]:
         pool, size = self._pool, self._size
-        rivals = [group for _, group in self.rivals]
+        rivals = self.rivals.containers
         beside = ", beside the ApplicationMaster" if self._am else ""
         kinds = [("memory", MEMORY, f"{pool.free.memory_mb:,} MiB", f"{size.memory_mb:,} MiB")]
         if self._calculator.counts_vcores:
@@ -140,13 +103,14 @@ class Ceilings:
     def _queue(self) -> Ceiling:
         show = self._calculator.show
         own = [(self._path, self._am or NOTHING)]
-        best = worst = self._scheduler.headroom(self._path, self._label, self._size, own)
-        if self.rivals:
-            taken = [(path, group.size * group.count) for path, group in self.rivals]
-            worst = self._scheduler.headroom(self._path, self._label, self._size, own + taken)
+        certain, at_worst = (self.rivals.usage(self._size, worst=worst) for worst in (False, True))
+        best = worst = self._scheduler.headroom(self._path, self._label, self._size, own + certain)
+        if at_worst != certain:
+            worst = self._scheduler.headroom(self._path, self._label, self._size, own + at_worst)
+        kept = " or kept for an earlier application" if certain else ""
         span = Span(min(worst.count, best.count), best.count)
         sentence = (
-            f"{best.queue} may hold {show(best.maximum)}; less {show(best.used)} in use"
+            f"{best.queue} may hold {show(best.maximum)}; less {show(best.used)} in use{kept}"
             f"{' with the ApplicationMaster' if self._am else ''}, that is {_executors(span)} of {show(self._size)}."
         )
         resource = self._calculator.scarce(self._size, best.maximum - best.used)
@@ -158,13 +122,13 @@ class Ceilings:
         def run(claims: list[Claim]) -> tuple[int, UserLimits]:
             limits = scheduler.user_limits(scheduler.leaf, self._label)
             assert limits
-            return self._grow(limits, claims, UNLIMITED)[-1], limits
+            return self.rivals.grow(limits, claims, UNLIMITED)[-1], limits
 
         if not (before := scheduler.user_limits(scheduler.leaf, self._label)):
             return None
         count, limits = run([])
         span = Span(count, count)
-        if claims := self._claims.get(self._path):
+        if claims := self.rivals.claims.get(self._path):
             # Other users' growth raises this user's share; the same user's other applications use it up.
             others = [claim for claim in claims if claim.user != user]
             own = [claim for claim in claims if claim.user == user]
@@ -187,28 +151,29 @@ class Ceilings:
         reach = calculator.total * calculator.rank(limit)[0] if calculator.counts_vcores else limit
         return Ceiling("user-limit", span.low, span.high, sentence, calculator.scarce(self._size, reach - held))
 
-    def _with_borrowed(self, ceiling: Ceiling) -> Ceiling:
-        """Unlabelled executors also fill idle non-exclusive partitions, where no queue limit applies."""
+    def _borrowed(self) -> Span:
+        """Unlabelled executors also fill idle non-exclusive partitions, where the queue's maximum does not apply."""
         scheduler = self._scheduler
+        waiting = [app.wants for app in scheduler.cluster.applications if app.wants and app.admitted]
         low = high = 0
         for label in () if self._label else scheduler.cluster.shared_labels:
-            waiting = [app.wants for app in scheduler.cluster.applications if app.wants and app.admitted]
             pool = scheduler.pool(label)
-            rivals = [
-                Containers(wants.size, min(wants.count, pool.most(wants.size)))
-                for wants in waiting
-                if wants.label in ("", label)
-            ]
+            rivals = [Containers(w.size, min(w.count, pool.most(w.size))) for w in waiting if w.label in ("", label)]
             span = pool.fit(self._size, scheduler.am if scheduler.am_label == label else None, rivals)
-            low, high = low + span.low, high + span.high
-        if not high:
-            return ceiling
-        return replace(
-            ceiling,
-            executors=ceiling.executors + low,
-            executors_high=ceiling.executors_high + high,
-            arithmetic=f"{ceiling.arithmetic[:-1]}; idle labelled nodes lend room for {_executors(Span(low, high))}.",
-        )
+            limits = scheduler.user_limits(scheduler.leaf, label, borrowing=True)
+            sure = limits.serve([Claim(scheduler.user, self._size, UNLIMITED, span.low)])[0] if limits else span.low
+            alone = not rivals and not self.rivals.unknown and sure < span.low  # so only the user limit stopped it
+            low, high = low + sure * (not self.rivals.unknown), high + (sure if alone else span.high)
+        return Span(low, high)
+
+
+def _plus(ceiling: Ceiling, borrowed: Span) -> Ceiling:
+    return replace(
+        ceiling,
+        executors=ceiling.executors + borrowed.low,
+        executors_high=ceiling.executors_high + borrowed.high,
+        arithmetic=f"{ceiling.arithmetic[:-1]}; idle labelled nodes lend room for {_executors(borrowed)}.",
+    )
 
 
 def _executors(span: Span) -> str:

@@ -7,11 +7,20 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from tuning_assistant.errors import SettingError
-from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Containers, Queue, Resources, Worker
+from tuning_assistant.snapshot.cluster import (
+    NOTHING,
+    Application,
+    Cluster,
+    Containers,
+    Queue,
+    QueueUser,
+    Resources,
+    Worker,
+)
 from tuning_assistant.snapshot.cluster_input import MAX_NODES
 from tuning_assistant.snapshot.cluster_queue_keys import unreported
 from tuning_assistant.snapshot.cluster_settings import apply_settings, as_texts, not_modelled
-from tuning_assistant.snapshot.cluster_tree import lineage
+from tuning_assistant.snapshot.cluster_tree import lineage, running_under
 from tuning_assistant.snapshot.units import counted
 
 
@@ -26,6 +35,10 @@ def with_settings(cluster: Cluster, yarn: Mapping[str, object]) -> Cluster:
         notes.append("other applications: they keep the one vcore per container that YARN counts for them today.")
     if (changed.dominant, changed.minimum) != (cluster.dominant, cluster.minimum):
         changed = replace(changed, queues=tuple(_forget(queue, "am_limit") for queue in changed.queues))
+    if any(app.parked for app in changed.applications):
+        queues = {queue.path: queue for queue in changed.queues}
+        applications = _unpark(changed, queues, changed.applications)
+        changed = replace(changed, applications=applications, queues=tuple(queues.values()))
     return replace(changed, assumed=(*changed.assumed, *notes))
 
 
@@ -70,17 +83,40 @@ def without(cluster: Cluster, app_ids: Iterable[str]) -> Cluster:
     if not ended:
         return cluster
     staying = tuple(app for app in cluster.applications if app.id not in ids)
-    nodes, freed = _free_nodes(cluster, ended, staying)
+    nodes, freed, perhaps_freed = _free_nodes(cluster, ended, staying)
     queues = {queue.path: queue for queue in cluster.queues}
     for app in ended:
         if app.queue in queues:
             _leave_queue(queues, app, staying, reservations_count=cluster.scheduler == "capacity")
+    staying = _unpark(cluster, queues, staying)
     result = list(queues.values())
     if any(new.draining and new is not old for new, old in zip(nodes, cluster.nodes, strict=True)):
         result = unreported(result)  # the cluster shrinks, and every queue with it
     elif cluster.scheduler == "fair" and any(a.queue in queues and not queues[a.queue].running for a in ended):
         result = [_forget(queue, "fair_share") if queue.running else queue for queue in result]
-    return replace(cluster, applications=staying, nodes=nodes, queues=tuple(result), freed=freed)
+    return replace(
+        cluster, applications=staying, nodes=nodes, queues=tuple(result), freed=freed, perhaps_freed=perhaps_freed
+    )
+
+
+def _unpark(cluster: Cluster, queues: dict[str, Queue], apps: tuple[Application, ...]) -> tuple[Application, ...]:
+    """Let the applications that a limit on running ones held back move up, oldest first, where there is now room."""
+    result = list(apps)
+    for index, app in enumerate(apps):
+        if not app.parked or app.queue not in queues:
+            continue
+        limits = cluster.user_max_running
+        allowed = limits.get(app.user, limits.get("", len(apps)))
+        if sum(other.user == app.user and not other.parked for other in result) >= allowed:
+            continue
+        capped = [(path, most) for path in lineage(app.queue) if (most := queues[path].max_running) is not None]
+        if all(running_under(queues.values(), path) < most for path, most in capped):
+            leaf = queues[app.queue]
+            user = leaf.users.get(app.user, QueueUser())
+            users = {**leaf.users, app.user: replace(user, waiting=user.waiting + 1)}
+            queues[app.queue] = replace(leaf, waiting=leaf.waiting + 1, parked=max(leaf.parked - 1, 0), users=users)
+            result[index] = replace(app, parked=False)
+    return tuple(result)
 
 
 def _forget(queue: Queue, figure: str) -> Queue:
@@ -94,25 +130,27 @@ def _forget(queue: Queue, figure: str) -> Queue:
 
 def _free_nodes(
     cluster: Cluster, ended: list[Application], staying: tuple[Application, ...]
-) -> tuple[tuple[Worker, ...], tuple[Containers, ...]]:
+) -> tuple[tuple[Worker, ...], tuple[Containers, ...], tuple[Containers, ...]]:
+    """Return the nodes, then the ended containers whose nodes are unknown: surely freed, and perhaps."""
     unplaced = [app for app in ended if app.placed is None and app.used.memory_mb]
     if (unplaced or cluster.freed) and all(app.placed is not None or not app.used.memory_mb for app in staying):
         listed_mb = sum(app.used.memory_mb for app in cluster.applications)
-        listed_mb += sum(group.size.memory_mb * group.count for group in cluster.freed)
+        listed_mb += sum(group.size.memory_mb * group.count for group in (*cluster.freed, *cluster.perhaps_freed))
         if listed_mb == sum(node.used.memory_mb for node in cluster.nodes):  # so whatever else a node holds is theirs
             kept = _by_node(staying)
-            return tuple(_holding(node, kept.get(node.id, NOTHING)) for node in cluster.nodes), ()
+            return tuple(_holding(node, kept.get(node.id, NOTHING)) for node in cluster.nodes), (), ()
     gone = _by_node(ended)
     if len(cluster.nodes) == 1:
         gone, unplaced = {cluster.nodes[0].id: sum((app.used for app in ended), NOTHING)}, []
     nodes = tuple([_holding(n, n.used.less(gone[n.id])) if n.id in gone else n for n in cluster.nodes])
-    freed = list(cluster.freed)
+    freed, perhaps = list(cluster.freed), list(cluster.perhaps_freed)
     draining_mb = sum(node.used.memory_mb for node in nodes if node.draining) if unplaced else 0
     for app in unplaced:
         for group in _containers(app):  # those that may be on a draining node free nothing
             lost = min(group.count, draining_mb // group.size.memory_mb)
             freed.append(replace(group, count=group.count - lost))
-    return nodes, tuple(freed)
+            perhaps += [replace(group, count=lost)] if lost else []
+    return nodes, tuple(freed), tuple(perhaps)
 
 
 def _holding(node: Worker, used: Resources) -> Worker:
@@ -156,15 +194,12 @@ def _leave_queue(
         queues[path] = replace(queues[path], quotas=quotas)
     leaf = queues[app.queue]
     running, waiting, parked = leaf.running, leaf.waiting, leaf.parked
-    if not app.admitted and parked:
+    if app.parked and parked:
         parked -= 1
+    elif waiting and (not app.admitted or not running):
+        waiting -= 1
     else:
-        if app.admitted or not waiting:
-            running = max(running - 1, 0)
-        else:
-            waiting -= 1
-        if parked:  # the next in line takes its place
-            parked, waiting = parked - 1, waiting + 1
+        running = max(running - 1, 0)
     users = dict(leaf.users)
     if user := users.get(app.user):
         others = [other for other in staying if other.queue == app.queue and other.user == app.user]
@@ -173,7 +208,7 @@ def _leave_queue(
             used={label: used.less(held.get(label, NOTHING)) for label, used in user.used.items()},
             am_used={label: used.less(am.get(label, NOTHING)) for label, used in user.am_used.items()},
             running=max(user.running - app.admitted, 0),
-            waiting=max(user.waiting - (not app.admitted), 0),
+            waiting=max(user.waiting - (not app.admitted and not app.parked), 0),
             active=user.active and any(other.wants and other.admitted for other in others),
         )
     queues[app.queue] = replace(leaf, running=running, waiting=waiting, parked=parked, users=users)

@@ -1,5 +1,6 @@
 """Packing containers node by node. Mirrors RegularContainerAllocator and FSAppAttempt."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from tuning_assistant.snapshot.cluster import NOTHING, Cluster, Containers, Reso
 Counts = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 MEMORY, VCORES = (0,), (1,)
+_FAIR_RESERVABLE_NODES = 0.05  # yarn.scheduler.fair.reservable-nodes
 _MAX_KINDS = 24  # beyond this, nodes that differ only a little are shown as one kind
 _MAX_SIZE = 2**50  # more than any node, and safe in 64 bits
 
@@ -43,6 +45,7 @@ class Pool:
         self._used = np.array([[r.memory_mb for r in used], [r.vcores for r in used]], dtype=np.int64)
         self._free = np.maximum(self._total - self._used, 0)
         self._freed = [group for group in cluster.freed if group.label == label]
+        self._perhaps_freed = [group for group in cluster.perhaps_freed if group.label == label]
         self.largest = Resources(*self._total.max(axis=1, initial=0).tolist())
         self.free = sum((group.size * group.count for group in self._freed), Resources(*self._free.sum(1).tolist()))
 
@@ -60,9 +63,10 @@ class Pool:
         losses = self._am_losses(size, am, dimensions)[self._am_hosts(am)].tolist() if am else [0]
         for group in self._freed:  # wherever it was, each container leaves a hole of at least its own size
             low += group.count * int(self._rooms(_column(group.size), size, dimensions)[0])
-            high += group.count * _displaced(group.size, size, dimensions)
         if self._freed:
-            all_free = self._rooms(_column(self.free.less(am or NOTHING)), size, dimensions)
+            high += self._holes(size, dimensions)
+            free = sum((group.size * group.count for group in self._perhaps_freed), self.free)
+            all_free = self._rooms(_column(free.less(am or NOTHING)), size, dimensions)
             high = min(high, int(all_free[0]), int(self._rooms(self._total, size, dimensions).sum()))
             losses = [0, _displaced(am, size, dimensions) if am else 0]
         low -= sum(group.count * _displaced(group.size, size, dimensions) for group in rivals)
@@ -70,8 +74,17 @@ class Pool:
 
     def most(self, size: Resources) -> int:
         """Return how many containers fit at best, reserved nodes included."""
-        holes = sum(group.count * _displaced(group.size, size, self.dimensions) for group in self._freed)
-        return int(self._rooms(self._free, size, self.dimensions).sum()) + holes
+        return int(self._rooms(self._free, size, self.dimensions).sum()) + self._holes(size, self.dimensions)
+
+    def reservable(self, size: Resources) -> int:
+        """Return how many more nodes an application could reserve, once no more of its containers fit."""
+        left = self._free - self._rooms(self._free, size, self.dimensions) * _column(size)
+        places = self._rooms(self._total, size, self.dimensions) > 0
+        if self._cluster.scheduler == "capacity":
+            count = int((places & (self._rooms(left, self._cluster.minimum, self.dimensions) > 0)).sum())
+        else:
+            count = min(int(places.sum()), math.ceil(self.workers * _FAIR_RESERVABLE_NODES))
+        return max(count - sum(most for _, most, _ in self.reservations), 0)
 
     def fit_beside(self, size: Resources, am: Resources, ams: int, dimensions: tuple[int, ...]) -> int:
         """Return how many containers fit wherever that many AMs land."""
@@ -118,6 +131,10 @@ class Pool:
                 candidates &= self._rooms(self._free, self._cluster.minimum, self.dimensions) > 0
             found.append((candidates, count, max(count - int(fits_now.sum()), 0)))
         return found
+
+    def _holes(self, size: Resources, dimensions: tuple[int, ...]) -> int:
+        """Return the most containers that ended ones of unknown place can have made room for."""
+        return sum(g.count * _displaced(g.size, size, dimensions) for g in (*self._freed, *self._perhaps_freed))
 
     def _reserved(self, rooms: Counts, worst: bool) -> Mask:
         """Return the reserved nodes, if they are the roomiest that they can be, or else the fullest."""

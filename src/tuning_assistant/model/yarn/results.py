@@ -71,6 +71,7 @@ class Allocation:
     queue: QueueRoom
     packing: tuple[Packing, ...]
     assumptions: tuple[str, ...]  # one line each, "topic: sentence"
+    may_start: bool = False  # `blocked`, unless placement or arrival order favours it
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class Concurrency:
     executors: int  # in each
     limit: str  # what stops the next one
     sentence: str
+    exact: bool = True  # False where placement or arrival order may allow more
 
 
 @dataclass(frozen=True)

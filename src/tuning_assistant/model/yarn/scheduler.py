@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tuning_assistant.model.yarn.calculator import Calculator
 from tuning_assistant.model.yarn.nodes import Pool
 from tuning_assistant.model.yarn.results import Ceiling, Request
 from tuning_assistant.model.yarn.user_limit import UserLimits
-from tuning_assistant.snapshot.cluster import NOTHING, Cluster, Queue, Resources
-from tuning_assistant.snapshot.cluster_tree import QueueTree
+from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Queue, Resources
+from tuning_assistant.snapshot.cluster_tree import QueueTree, running_under
 from tuning_assistant.snapshot.units import counted
 
 UNLIMITED = 2**31 - 1
@@ -41,8 +42,11 @@ class Scheduler:
         self.leaf = self.tree.leaf(request.queue)
         self.chain = self.tree.chain(self.leaf.path)
         self.user = NEWCOMER if request.user is None else request.user
-        self.label, self.am_label = self.partition(request.executor_label), self.partition(request.am_label)
+        self.label = self.partition(request.executor_label)
+        self.am_label = self.partition(request.am_label) if request.am else ""  # where an unmanaged AM is charged
         self._pools: dict[str, Pool] = {}
+        # Reservations and withheld headroom count against the root without being on a node.
+        self._contended = cluster.scheduler == "capacity" and any(app.wants for app in cluster.applications)
         self.largest = self._largest()
         self.executor = self._normalize(request.executor)
         self.am = self._normalize(request.am) if request.am else None
@@ -59,10 +63,23 @@ class Scheduler:
             self._pools[label] = Pool(self.cluster, label)
         return self._pools[label]
 
-    def calculator(self, label: str) -> Calculator:
-        return Calculator(self.cluster.counts_vcores, self.tree.total(label), self.step)
+    @cached_property
+    def calculator(self) -> Calculator:
+        return Calculator(self.cluster.counts_vcores, self.tree.whole, self.step)
 
-    def user_limits(self, leaf: Queue, label: str) -> UserLimits | None:
+    @cached_property
+    def starting(self) -> set[str]:
+        """The ids of applications that were held back and now have room, so that they start first."""
+        waiting = {app.queue for app in self.cluster.applications if not app.admitted and not app.parked}
+        return {app.id for path in waiting & self.tree.queues.keys() for app in self._admitted(self.tree.queues[path])}
+
+    def _admitted(self, leaf: Queue) -> list[Application]:
+        return []
+
+    def _waiting(self, leaf: Queue) -> list[Application]:
+        return [app for app in self.cluster.applications if app.queue == leaf.path and not (app.admitted or app.parked)]
+
+    def user_limits(self, leaf: Queue, label: str, *, borrowing: bool = False) -> UserLimits | None:
         return None
 
     def admission(self, copies: int = 1) -> list[Ceiling]:
@@ -71,12 +88,17 @@ class Scheduler:
 
     def headroom(self, path: str, label: str, size: Resources, added: Added = ()) -> Headroom:
         """Return how many containers the maximums of this queue and its ancestors allow."""
-        calculator = self.calculator(label)
+        calculator = self.calculator
         levels: list[Headroom] = []
         for queue in reversed(self.tree.chain(path)):
             maximum, used = self.usable_maximum(queue, label), self.usage(queue, label, added)
-            # The root's maximum is normally the nodes themselves, which have ceilings of their own.
-            if queue.parent or not levels or self.tree.maximum("root", label) != calculator.total:
+            # The root's maximum is normally the nodes, which have ceilings of their own.
+            if (
+                queue.parent
+                or not levels
+                or self._contended
+                or self.tree.maximum("root", label) != self.tree.total(label)
+            ):
                 levels.append(Headroom(calculator.count(size, maximum - used), queue.path, maximum, used))
         return min(levels, key=lambda level: level.count)
 
@@ -88,7 +110,7 @@ class Scheduler:
         return sum((more for path, more in added if f"{path}.".startswith(below)), queue.quota(label).used)
 
     def running_for_user(self) -> int:
-        return sum(app.user == self.user and app.admitted for app in self.cluster.applications)
+        return sum(app.user == self.user and not app.parked for app in self.cluster.applications)
 
     def _largest(self) -> Resources:
         """Mirrors ClusterNodeTracker.getMaxAllowedAllocation, with the queue's own maximum."""
@@ -97,7 +119,7 @@ class Scheduler:
             own = queue.max_allocation
             largest = Resources(own.memory_mb or largest.memory_mb, own.vcores or largest.vcores)
         largest, node = largest.at_most(self.cluster.maximum), NOTHING
-        for label in {node.label for node in self.cluster.nodes}:
+        for label in self.tree.labels:
             node = node.at_least(self.pool(label).largest)
         return largest if node == NOTHING else largest.at_most(node)
 
@@ -127,8 +149,7 @@ class Scheduler:
         """Mirrors CSMaxRunningAppsEnforcer and MaxRunningAppsEnforcer."""
         for queue in reversed(self.chain):
             if queue.max_running is not None:
-                below = f"{queue.path}."
-                running = sum(q.running + q.waiting for q in self.cluster.queues if f"{q.path}.".startswith(below))
+                running = running_under(self.cluster.queues, queue.path)
                 if running + copies > queue.max_running:
                     most = counted(queue.max_running, "application")
                     return [refusal("max-apps", f"{queue.path} runs {most} at once, and has {running + copies - 1:,}.")]

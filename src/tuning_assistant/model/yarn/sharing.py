@@ -23,7 +23,8 @@ def concurrent(cluster: Cluster, request: Request) -> Concurrency:
     first = allocate(cluster, replace(request, executors=1 if request.executors is None else request.executors))
     if first.blocked or (not first.executors and request.executors != 0):
         reason = first.blocked or next(c.arithmetic for c in first.ceilings if c.limit == first.binding[0])
-        return Concurrency(0, 0, first.binding[0], f"No such application can run now. {reason}")
+        exact = not first.executors_high
+        return Concurrency(0, 0, first.binding[0], f"No such application can run now. {reason}", exact)
     scheduler = scheduler_for(cluster, replace(request, executors=first.executors))
     count = max(largest_true(lambda copies: not _obstacle(scheduler, copies), _MAX_COPIES), 1)
     limit, reason = _obstacle(scheduler, count + 1) or ("max-apps", "")
@@ -31,7 +32,11 @@ def concurrent(cluster: Cluster, request: Request) -> Concurrency:
         f"{counted(count, 'such application')} with {counted(first.executors, 'executor')}"
         f"{'' if count == 1 else ' each'} can run at once in {scheduler.leaf.path}. {reason}"
     )
-    return Concurrency(count, first.executors, limit, sentence.strip())
+    refusals = scheduler.admission(count + 1)
+    exact = any(not refusal.executors_high for refusal in refusals)
+    if not refusals:
+        exact = limit in ("queue-max", "user-limit") and not Ceilings(scheduler).rivals.claims
+    return Concurrency(count, first.executors, limit, sentence.strip(), exact)
 
 
 def _obstacle(scheduler: Scheduler, copies: int) -> tuple[str, str] | None:
@@ -41,7 +46,7 @@ def _obstacle(scheduler: Scheduler, copies: int) -> tuple[str, str] | None:
     executors = copies * (scheduler.request.executors or 0)
     needs = [(scheduler.am_label, scheduler.am, copies)] if scheduler.am else []
     needs += [(scheduler.label, scheduler.executor, executors)] if executors else []
-    rivals = Ceilings(scheduler).rivals
+    rivals = Ceilings(scheduler).rivals.taken
     for index, (label, size, count) in enumerate(needs):
         am = scheduler.am if index and scheduler.am_label == label else None
         ams, pool = (am or NOTHING) * copies, scheduler.pool(label)

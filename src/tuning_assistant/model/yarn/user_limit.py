@@ -18,14 +18,19 @@ class Claim:
     user: str
     size: Resources
     wanted: int
-    most: int  # what the other limits leave of `wanted`
+    most: int  # what the other limits leave it, counting the nodes that it would reserve
+    reserves: bool = False
 
 
 class UserLimits:
     """The users of one leaf queue in one partition."""
 
-    def __init__(self, tree: QueueTree, leaf: Queue, label: str, calculator: Calculator) -> None:
-        self._leaf, self._calculator = leaf, calculator
+    def __init__(self, tree: QueueTree, leaf: Queue, label: str, *, borrowing: bool = False) -> None:
+        cluster = tree.cluster
+        # The limit is worked out in shares of the partition, but usage is compared in shares of the whole cluster.
+        self._calculator = calculator = Calculator(cluster.dominant, tree.total(label), cluster.minimum)
+        self._judge = Calculator(cluster.dominant, tree.whole, cluster.minimum)
+        self._leaf = leaf
         self._weights = {name: weight for queue in tree.chain(leaf.path) for name, weight in queue.user_weights.items()}
         self.used = {name: user.used.get(label, NOTHING) for name, user in leaf.users.items()}
         self.active = {name for name, user in leaf.users.items() if user.active}
@@ -34,7 +39,9 @@ class UserLimits:
         self.uncapped = not tree.cluster.older_than(3, 4) and (
             leaf.user_limit_factor == -1 or self.guaranteed == NOTHING
         )
-        if self.uncapped:
+        if borrowing:
+            self._cap = calculator.total
+        elif self.uncapped:
             self._cap = calculator.down(tree.maximum(leaf.path, label))
         else:
             self._cap = self._floor * float32(leaf.user_limit_factor)
@@ -72,7 +79,7 @@ class UserLimits:
 
     def room(self, user: str, size: Resources) -> int:
         """Return how many containers the user gets before the limit is worked out anew."""
-        return self._calculator.count_until_over(size, self.used.get(user, NOTHING), self.limit(user))
+        return self._judge.count_until_over(size, self.used.get(user, NOTHING), self.limit(user))
 
     def serve(self, claims: Sequence[Claim], *, until_last: bool = False) -> list[int]:
         """Hand out containers, first claim first, until nobody's limit allows more; return each claim's count.
@@ -85,7 +92,7 @@ class UserLimits:
             before = sum(given)
             for index, claim in enumerate(claims):
                 limit = self.limit(claim.user) if round_number < _MAX_ROUNDS else self.cap(claim.user)
-                room = self._calculator.count_until_over(claim.size, self.used.get(claim.user, NOTHING), limit)
+                room = self._judge.count_until_over(claim.size, self.used.get(claim.user, NOTHING), limit)
                 count = min(room, claim.most - given[index])
                 given[index] += count
                 self.add(claim.user, claim.size * count)

@@ -77,7 +77,7 @@ def describe_cluster(
     }
     cluster, unknown = apply_settings(cluster, usable)
     unknown += [key for key in keys if key not in usable and key not in NODE_KEYS]
-    others = CAPACITY if scheduler == "fair" else FAIR
+    others = {"capacity": (FAIR,), "fair": (CAPACITY,), "fifo": (CAPACITY, FAIR)}[scheduler]
     unknown = [key for key in unknown if key.startswith("yarn.scheduler.") and not key.startswith(others)]
     notes = not_modelled([key for key in unknown if not any(word in key for word in _NO_EFFECT)])
     switch = f"{FAIR}preemption" if scheduler == "fair" else "yarn.resourcemanager.scheduler.monitor.enable"

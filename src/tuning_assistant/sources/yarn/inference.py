@@ -148,12 +148,14 @@ def _capacity_limits(cluster: Cluster, evidence: Evidence) -> Cluster:
         elif name.startswith("maximum-allocation") and "maximumAllocation" not in evidence.info:
             wanted[key] = text
     cluster = _apply(cluster, wanted, "capacity-scheduler.xml")
-    if f"{CAPACITY}root.queues" in keys or queue_limits_served or cluster.older_than(3, 3):
+    if f"{CAPACITY}root.queues" in keys or cluster.older_than(3, 3) or not cluster.applications:
         return cluster
+    if queue_limits_served:
+        return _assume(cluster, "max-parallel-apps", "only capacity-scheduler.xml holds a user's; none is assumed.")
     # An application that is neither active nor pending shows that a limit has been reached.
     queues = tuple(replace(q, max_running=q.running + q.waiting) if q.parked else q for q in cluster.queues)
-    sentence = "only capacity-scheduler.xml holds it; a queue has no such limit unless applications wait for one."
-    return _assume(replace(cluster, queues=queues), "max-parallel-apps", sentence) if cluster.applications else cluster
+    sentence = "only capacity-scheduler.xml holds it; none is assumed, unless applications already wait for it."
+    return _assume(replace(cluster, queues=queues), "max-parallel-apps", sentence)
 
 
 def _fair_limits(cluster: Cluster, evidence: Evidence) -> Cluster:

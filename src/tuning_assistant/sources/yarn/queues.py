@@ -1,5 +1,6 @@
 """The queues in the reply of /ws/v1/cluster/scheduler."""
 
+import math
 from collections.abc import Iterator
 
 from tuning_assistant.snapshot import cluster_values as values
@@ -43,6 +44,7 @@ def capacity_queues(info: Json, used: dict[str, Resources]) -> list[Queue]:
                 max_running=_limit(queue.get("maxParallelApps")),
                 max_applications=_own_max_applications(queue),
                 max_user_applications=_limit(queue.get("maxApplicationsPerUser")),
+                first_come=str(queue.get("orderingPolicyInfo", "")).lower() in ("fifo", "fifoorderingpolicy"),
                 user_limit_factor=float(queue.get("userLimitFactor", 1)),
                 min_user_percent=float(queue.get("userLimit", 100)),
                 user_weights={name: w for name, user in users.items() if (w := float(user.get("userWeight", 1))) != 1},
@@ -73,7 +75,9 @@ def fair_queues(queue: Json, inherited: Resources | None = None) -> Iterator[Que
         used=resources(queue.get("usedResources")),
         am_used=resources(queue.get("amUsedResources")),
         reported=Reported(
-            guaranteed=steady, maximum=maximum, fair_share=share if running and share.memory_mb else None
+            guaranteed=steady.at_most(maximum),
+            maximum=maximum,
+            fair_share=share if running and share.memory_mb else None,
         ),
     )
     yield Queue(
@@ -82,7 +86,7 @@ def fair_queues(queue: Json, inherited: Resources | None = None) -> Iterator[Que
         quotas={"": quota},
         max_allocation=NOTHING if inherited is None else _unless_inherited(largest, inherited),
         running=running,
-        parked=int(queue.get("numPendingApps", 0)),
+        waiting=int(queue.get("numPendingApps", 0)),
         max_running=_limit(queue.get("maxApps")),
         min_resources=resources(queue.get("minResources")),
         drf=str(queue.get("schedulingPolicy", "")).lower() == "drf",
@@ -180,4 +184,6 @@ def _maximum(partition: Json) -> Amount | None:
     if fixed.memory_mb:
         return Amount("absolute", fixed.memory_mb, fixed.vcores or UNLIMITED)
     percent = round(float(partition.get("maxCapacity", 100)), 4)
+    if 0 < math.ceil(percent) - percent < 0.005:  # capacity vectors report it back from whole MiB
+        percent = math.ceil(percent)
     return None if percent >= 100 else Amount("percent", percent, percent)

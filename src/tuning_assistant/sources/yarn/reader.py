@@ -1,16 +1,19 @@
 """Read a cluster from its ResourceManager, with GET requests only."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from tuning_assistant.errors import SettingError, SourceError
-from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Resources
+from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, QueueUser, Resources
 from tuning_assistant.snapshot.cluster_tree import QueueTree
 from tuning_assistant.snapshot.units import counted
+from tuning_assistant.sources.http import Endpoint
 from tuning_assistant.sources.yarn import queues, replies
 from tuning_assistant.sources.yarn.inference import Evidence, complete
 from tuning_assistant.sources.yarn.replies import Json, items
@@ -18,11 +21,18 @@ from tuning_assistant.sources.yarn.replies import Json, items
 T = TypeVar("T")
 BASE = "/ws/v1/cluster"
 MAX_LOCATED = 8  # applications whose containers are looked up, at two requests each
-_MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError, RecursionError)
-
-
-class Endpoint(Protocol):
-    def get(self, path: str, params: Mapping[str, str] | None = None, /) -> Any: ...
+_LARGE = ("/scheduler", "/nodes", "/apps")  # tens of megabytes on a large cluster
+_PATIENCE_SECONDS = 30
+_MALFORMED = (
+    msgspec.MsgspecError,
+    AttributeError,
+    KeyError,
+    IndexError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    RecursionError,
+)
 
 
 def read_cluster(
@@ -38,20 +48,23 @@ def read_cluster(
     `local` holds this machine's yarn-site.xml and capacity-scheduler.xml, used only for what the ResourceManager
     does not say. Containers are located for `app_id` and for the largest applications in its queue, or in `queue`.
     """
+    # A small reply first, which finds a server that answers.
+    version = _optional(rm, f"{BASE}/info", lambda reply: str(reply["clusterInfo"]["hadoopVersion"]))
     with ThreadPoolExecutor(MAX_LOCATED) as pool:
-        scheduler = pool.submit(rm.get, f"{BASE}/scheduler")
-        nodes = pool.submit(rm.get, f"{BASE}/nodes", {"states": "RUNNING,DECOMMISSIONING,UNHEALTHY,LOST"})
+        scheduler = pool.submit(_get, rm, f"{BASE}/scheduler")
+        nodes = pool.submit(_get, rm, f"{BASE}/nodes", {"states": "RUNNING,DECOMMISSIONING,UNHEALTHY,LOST"})
         apps = pool.submit(_optional, rm, f"{BASE}/apps", _listed_apps, {"states": "ACCEPTED,RUNNING"})
-        version = pool.submit(_optional, rm, f"{BASE}/info", lambda r: str(r["clusterInfo"]["hadoopVersion"]))
         conf = pool.submit(_optional, rm, "/conf", lambda r: replies.read_properties(r["properties"]))
         stored = pool.submit(_optional, rm, f"{BASE}/scheduler-conf", lambda r: replies.read_properties(r["property"]))
         overview = pool.submit(_optional, rm, f"{BASE}/scheduler-overview", lambda r: dict(r.get("scheduler", r)))
         shared = pool.submit(_optional, rm, f"{BASE}/get-node-labels", _shared_labels)
         try:
             info = scheduler.result()["scheduler"]["schedulerInfo"]
-            cluster = _assemble(info, nodes.result(), apps.result(), version.result(), shared.result())
+            cluster = _assemble(info, nodes.result(), apps.result(), version, shared.result())
+            cluster = _with_held_back(cluster)
             served = {**(conf.result() or {}), **(stored.result() or {})}
             cluster = complete(cluster, Evidence(info, overview.result() or {}, served, local, fair_xml))
+            msgspec.json.decode(msgspec.json.encode(cluster), type=Cluster)  # checks that every figure is in range
         except _MALFORMED as error:
             raise SourceError(
                 f"The ResourceManager's reply is not in a form that this release knows ({type(error).__name__}). "
@@ -62,10 +75,14 @@ def read_cluster(
     return replace(cluster, applications=tuple(applications))
 
 
+def _get(rm: Endpoint, path: str, params: Mapping[str, str] | None = None) -> Any:
+    return rm.get(path, params, patience_seconds=_PATIENCE_SECONDS if path.endswith(_LARGE) else 0)
+
+
 def _optional(rm: Endpoint, path: str, read: Callable[[Any], T], params: Mapping[str, str] | None = None) -> T | None:
     """Return None for what an older or stricter ResourceManager does not serve."""
     try:
-        return read(rm.get(path, params))
+        return read(_get(rm, path, params))
     except (SourceError, *_MALFORMED):
         return None
 
@@ -119,6 +136,30 @@ def _assemble(
         unusable_nodes=unusable,
         assumed=tuple(assumed),
     )
+
+
+def _with_held_back(cluster: Cluster) -> Cluster:
+    """Reconcile the queues' counts with the applications' diagnostics, each of which tells only part."""
+    empty: dict[str, list[Application]] = defaultdict(list)
+    for app in cluster.applications:
+        if app.used == NOTHING:
+            empty[app.queue].append(app)
+    changed, result = {}, []
+    for queue in cluster.queues:
+        apps = empty[queue.path]
+        if cluster.scheduler == "fair":  # it counts every application without a container as pending
+            parked = min(sum(app.parked for app in apps), queue.waiting)
+            queue = replace(queue, waiting=queue.waiting - parked, parked=parked)
+        else:  # an unmanaged AM is RUNNING, with no diagnostics, even while it is held back
+            silent = [app for app in reversed(apps) if app.unmanaged and app.admitted]
+            silent.sort(key=lambda app: not queue.users.get(app.user, QueueUser()).waiting)
+            waiting = max(queue.waiting - sum(not app.admitted and not app.parked for app in apps), 0)
+            parked = max(queue.parked - sum(app.parked for app in apps), 0)
+            for index, app in enumerate(silent[: waiting + parked]):
+                changed[app.id] = replace(app, admitted=False, parked=index >= waiting)
+        result.append(queue)
+    applications = tuple(changed.get(app.id, app) for app in cluster.applications)
+    return replace(cluster, queues=tuple(result), applications=applications)
 
 
 def _path(tree: QueueTree, name: str) -> str:

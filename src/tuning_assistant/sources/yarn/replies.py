@@ -7,8 +7,10 @@ from typing import Any
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Containers, NodeLoad, Resources, Worker
 
 Json = dict[str, Any]
+_MOST = 2**40  # "no limit" is written as the largest long
 _USABLE = ("RUNNING", "DECOMMISSIONING")
-_HELD_BACK = ("not yet activated", "exceeds maximum AM resource allowed", "has reached the maximum limit")
+_PARKED = "has reached the maximum limit"
+_HELD_BACK = ("not yet activated", "exceeds maximum AM resource allowed", _PARKED)
 
 
 def items(reply: Any, *path: str) -> list[Any]:
@@ -58,7 +60,8 @@ def read_application(app: Json, queue: str) -> Application:
     am_label, am = ams[0] if ams else ("", NOTHING)
     wants = _outstanding(app)
     unmanaged = app.get("unmanagedApplication") in (True, "true")
-    held_back = any(phrase in (app.get("diagnostics") or "") for phrase in _HELD_BACK)
+    diagnostics = app.get("diagnostics") or ""  # empty for one that max-parallel-apps holds back
+    held_back = any(phrase in diagnostics for phrase in _HELD_BACK) or (app["state"] == "ACCEPTED" and not diagnostics)
     if am == NOTHING and not unmanaged and used == NOTHING and wants:
         am_label, am = wants.label, wants.size
     held, reserved = (by_partition(app.get("resourceInfo"), field) for field in ("used", "reserved"))
@@ -76,6 +79,7 @@ def read_application(app: Json, queue: str) -> Application:
         am_label=am_label,
         unmanaged=unmanaged,
         admitted=used != NOTHING or not held_back,
+        parked=used == NOTHING and (_PARKED in diagnostics or (held_back and not diagnostics)),
         labelled={label: amount + reserved[label] for label, amount in held.items() if label},
         reserved=_sized(app, "reservedMB", "reservedVCores"),
         wants=wants,
@@ -102,7 +106,7 @@ def read_properties(entries: Iterable[Json]) -> dict[str, str]:
 
 def _sized(reply: Json, memory: str, vcores: str) -> Resources:
     """YARN writes -1 for what it does not know."""
-    return Resources(max(int(reply.get(memory) or 0), 0), max(int(reply.get(vcores) or 0), 0))
+    return Resources(*(min(max(int(reply.get(name) or 0), 0), _MOST) for name in (memory, vcores)))
 
 
 def _worker(node: Json) -> Worker:
