@@ -219,6 +219,8 @@ class Replayer:
             down, up = math.exp(-doubt), math.exp(doubt)
             if times.runs_python:  # which may only have been waiting
                 down, up = min(down, 1 / stretch), max(up, 1 / stretch)
+            if plan.kind == "other" and plan.tasks_low == plan.observed_tasks < plan.tasks:
+                up = max(up, width / was / stretch)  # the code may have asked for just that many tasks
             loads.append(Load(runs, tasks, stretch))
             doubts.append((down, up))
         return loads, doubts

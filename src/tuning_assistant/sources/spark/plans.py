@@ -94,6 +94,14 @@ def _scans(plan: str, nodes: Sequence[Node], stages: Sequence[Stage]) -> tuple[S
         if stage and node.stage_id is None:
             readers.remove(stage)  # two scans of one table are two stages
         scans.append(replace(scan, stage_id=stage.id) if stage else scan)
+    # A sort reads its input twice, first to sample it.
+    unclaimed = [stage for stage in readers if all(scan.stage_id != stage.id for scan in scans)]
+    inputs = {stage.id: (stage.tasks, stage.totals.input_records) for stage in stages if stage.totals.input_records}
+    for twin in unclaimed:
+        first = next(
+            (scan for scan in scans if scan.stage_id in inputs and inputs[scan.stage_id] == inputs.get(twin.id)), None
+        )
+        scans += [replace(first, stage_id=twin.id)] if first else []
     return tuple(scans)
 
 
@@ -125,7 +133,9 @@ def _stage_of(scan: Scan, node: Node, stages: Sequence[Stage], *, alone: bool) -
     if node.stage_id is not None:
         return next((stage for stage in stages if stage.id == node.stage_id), None)
     reading = [stage for stage in stages if stage.totals.input_records or stage.totals.input_bytes]
-    same_rows = [stage for stage in reading if stage.totals.input_records == scan.rows]
+    same_rows = [
+        stage for stage in reading if scan.rows in (stage.totals.input_records, 2 * stage.totals.input_records)
+    ]
     if same_rows:
         return same_rows[0]
     return max(reading, key=lambda stage: stage.totals.input_records, default=None) if alone else None

@@ -1,0 +1,174 @@
+"""Find an event log, and read it into a snapshot."""
+
+import contextlib
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, NoReturn
+
+from tqdm.auto import tqdm
+
+from tuning_assistant.errors import SourceError
+from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.secrets import hide_secrets
+from tuning_assistant.sources import dataproc
+from tuning_assistant.sources.eventlog.codecs import Damaged, line_batches
+from tuning_assistant.sources.eventlog.listener import Listener
+from tuning_assistant.sources.files import PathLike, _explained, _name, _shown
+from tuning_assistant.sources.spark.text import safe_text
+from tuning_assistant.sources.stores import Entry, FsspecStore, HadoopStore, Store
+
+TEXT_LIMIT_BYTES = 64 * 1024**3  # uncompressed
+TASK_LIMIT = 10_000_000
+_PATIENCE_LINES = 100  # read without meeting an event, before the file is taken for something else
+_ROLLED = re.compile(r"events_(\d{1,9})_.*")
+# An application id, then its attempt. YARN's ids have two numbers of their own.
+_LOG_NAME = re.compile(r"(?:eventlog_v2_)?(application_\d+_\d+|[^_.]+)(?:_(\d{1,9}))?(?:\..*)?")
+
+
+def read_event_log(path: PathLike, *, progress: bool = False, store: Store | None = None) -> Snapshot:
+    """Read a file, a rolling log's folder, or a zip of either. With `progress`, a long read shows a bar."""
+    name, store = _name(path), store or FsspecStore()
+    listener, gaps = Listener(), list[str]()
+    with _explained("read", name), contextlib.ExitStack() as stack:
+        try:
+            store, parts = _parts(store, store.entry(name), stack, gaps)
+            total = sum(part.size_bytes for part in parts)
+            bar = tqdm(
+                desc="Reading the event log",
+                total=total,
+                unit="B",
+                unit_scale=True,
+                delay=1,
+                leave=False,
+                disable=not progress,
+            )
+            with bar:
+                gaps += _read_parts(store, parts, listener, bar)
+            if not listener.events:
+                raise SourceError("it is not a Spark event log" if total else "it is empty")
+        except SourceError as error:
+            raise SourceError(f"Could not read {_shown(name)}: {error}.") from None
+        except zipfile.BadZipFile:
+            raise SourceError(f"Could not read {_shown(name)}: the zip file is damaged.") from None
+    application = listener.application
+    return Snapshot(
+        source="event-log",
+        conf=hide_secrets(listener.conf),
+        label=safe_text(Entry(_shown(name), 0, False).name),
+        taken_at=listener.seen_until / 1000 or None,
+        spark_version=listener.version,
+        app_id=application.app_id or listener.conf.get("spark.app.id"),
+        user=application.user,
+        dataproc_image="" if dataproc.in_settings(listener.conf) else None,
+        workload=listener.workload(dict.fromkeys(gaps)),
+    )
+
+
+def find_event_log(app_id: str, spark_conf: Mapping[str, str], store: Store | None = None) -> str:
+    """Return the path of the application's latest attempt, in the folders that the settings name."""
+    if not isinstance(app_id, str) or not re.fullmatch(r"[\w-]{1,100}", app_id):
+        raise SourceError("That is not an application id, such as application_1700000000000_0042.")
+    keys = ("spark.eventLog.dir", "spark.history.fs.logDirectory")
+    folders = list(dict.fromkeys(spark_conf[key] for key in keys if spark_conf.get(key)))
+    if not folders and spark_conf.get("spark.eventLog.enabled", "").lower() == "true":
+        folders = ["file:/tmp/spark-events"]
+    if not folders:
+        raise SourceError(f"spark.eventLog.dir is not set, so the log of {app_id} cannot be found. Give its path.")
+    store, failures = store or FsspecStore(), []
+    for folder in folders:
+        try:
+            with _explained("read", folder):
+                listed = (
+                    store.matching(folder, f"*{app_id}*") if isinstance(store, HadoopStore) else store.children(folder)
+                )
+        except SourceError as error:
+            failures.append(error)
+            continue
+        named = re.compile(rf"(eventlog_v2_)?{re.escape(app_id)}(_\d+)?(\..*)?")
+        if found := [entry for entry in listed if named.fullmatch(entry.name)]:
+            return max(found, key=_attempt_number).path
+    if failures:
+        raise failures[0]
+    raise SourceError(f"There is no log of {app_id} in {' or '.join(map(_shown, folders))}.")
+
+
+class _Archive:
+    """A zip file, such as a History Server's download, as a store."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._zip = zipfile.ZipFile(file)
+
+    def entry(self, path: str) -> Entry:
+        return Entry(path, self._zip.getinfo(path).file_size, False)
+
+    def children(self, path: str) -> list[Entry]:
+        """Return the files that are directly in a folder, and the folders that hold any."""
+        found = {}
+        for member in self._zip.namelist():
+            if member.startswith(path) and not member.endswith("/"):
+                name, slash, _ = member[len(path) :].partition("/")
+                found[name] = Entry(f"{path}{name}/", 0, True) if slash else self.entry(member)
+        return list(found.values())
+
+    def open(self, path: str) -> IO[bytes]:
+        return self._zip.open(path)
+
+
+def _parts(store: Store, entry: Entry, stack: contextlib.ExitStack, gaps: list[str]) -> tuple[Store, list[Entry]]:
+    """Return the files of one attempt, in order, and the store that holds them."""
+    for _ in range(8):  # an archive may wrap the log in a few folders
+        if not entry.is_folder:
+            if isinstance(store, _Archive) or not _is_zip(store, entry):
+                return store, [entry]
+            store, entry = _Archive(stack.enter_context(store.open(entry.path))), Entry("", 0, True)
+        listed = [one for one in store.children(entry.path) if not one.name.startswith((".", "__MACOSX", "appstatus_"))]
+        if rolled := {int(match[1]): one for one in sorted(listed) if (match := _ROLLED.fullmatch(one.name))}:
+            first = max((index for index, one in rolled.items() if one.name.endswith(".compact")), default=1)
+            if first in rolled and rolled[first].name.endswith(".compact"):
+                gaps.append("The History Server has compacted this log, dropping the jobs that had ended.")
+            if len(kept := sorted(index for index in rolled if index >= first)) != max(rolled) - first + 1:
+                gaps.append("Some files of this rolling log are missing.")
+            return store, [rolled[index] for index in kept]
+        applications = {match[1] if (match := _LOG_NAME.fullmatch(one.name)) else one.name for one in listed}
+        if len(applications) != 1:
+            example = f"several logs. Name one, such as {safe_text(max(listed).name)}" if listed else "no log"
+            raise SourceError(f"it holds {example}")
+        entry = max(listed, key=_attempt_number)
+        if len(listed) > 1:
+            gaps.append(f"Only the last of {len(listed)} attempts was read.")
+    raise SourceError("it holds no log")
+
+
+def _is_zip(store: Store, entry: Entry) -> bool:
+    if isinstance(store, HadoopStore):  # where opening copies the whole file
+        return entry.name.lower().endswith(".zip")
+    with store.open(entry.path) as file:
+        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+
+
+def _attempt_number(entry: Entry) -> int:
+    match = _LOG_NAME.fullmatch(entry.name)
+    return int(match[2] or 0) if match else 0
+
+
+def _read_parts(store: Store, parts: Sequence[Entry], listener: Listener, bar: "tqdm[NoReturn]") -> Iterator[str]:
+    """Feed the listener, and yield a line for each gap."""
+    text_bytes = 0
+    for part in parts:
+        with store.open(part.path) as file:
+            position = 0
+            try:
+                for lines in line_batches(file):
+                    listener.read(lines)
+                    text_bytes += sum(map(len, lines)) + len(lines)
+                    bar.update(file.tell() - position)
+                    position = file.tell()
+                    if not listener.events and (listener.unreadable > _PATIENCE_LINES or text_bytes > 2**26):
+                        return
+                    if text_bytes > TEXT_LIMIT_BYTES or listener.tasks > TASK_LIMIT:
+                        limits = f"{TEXT_LIMIT_BYTES // 1024**3} GiB of text or {TASK_LIMIT:,} tasks"
+                        yield f"Only the start of the log was read: the limit is {limits}."
+                        return
+            except Damaged:
+                yield "The compressed log is cut short or damaged. What came before that point was read."
