@@ -1,21 +1,23 @@
 """The ways to get a Tuner, and the Tuner itself."""
 
-import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from tuning_assistant.advice.comparison import difference
+from tuning_assistant.advice.recommend import recommend
+from tuning_assistant.comparison import Comparison
 from tuning_assistant.errors import SourceError, TuningError
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.plan import Plan
 from tuning_assistant.snapshot import saved
 from tuning_assistant.snapshot.cluster_input import Node, Tenant
 from tuning_assistant.snapshot.facts import Snapshot
-from tuning_assistant.sources import files, folder, outside, session
-from tuning_assistant.sources.discovery import resource_manager_urls
+from tuning_assistant.sources import folder, locate, outside, session
 from tuning_assistant.sources.files import PathLike
-from tuning_assistant.sources.hadoop_conf import local_conf
 
 if TYPE_CHECKING:
     from tuning_assistant.dashboard.widget import Dashboard
@@ -46,6 +48,15 @@ class Tuner:
         """
         return Plan(self._predictor.evaluate({} if changes is None else changes, yarn, workers))
 
+    def recommend(self, goal: str = "balanced") -> Plan:
+        """Search cores, memory, counts and partitions for the "fastest", "balanced" or "cheapest" plan."""
+        return Plan(recommend(self._predictor, goal))
+
+    def select(self, jobs: Iterable[int]) -> "Tuner":
+        """Return a Tuner for these jobs only, by the ids that the Spark UI shows."""
+        selected, read_again = self._predictor.only(jobs).snapshot, self._read_again
+        return Tuner(selected, read_again and (lambda: _on_new_cluster(selected, read_again())))
+
     def dashboard(self) -> "Dashboard":
         """Return the widget. Its `plan` is the plan on screen."""
         from tuning_assistant.dashboard.widget import Dashboard
@@ -54,7 +65,7 @@ class Tuner:
 
     def save(self, path: PathLike) -> None:
         """Write the snapshot, without secrets, for `ta.load`."""
-        files.write_text(path, saved.dumps(self._predictor.snapshot))
+        locate.write_path(path, self._predictor.snapshot)
 
     def _refreshed(self) -> Predictor:
         before = self._predictor.snapshot
@@ -68,6 +79,11 @@ class Tuner:
 
     def _repr_html_(self) -> str:
         return self.what_if()._repr_html_()
+
+
+def _on_new_cluster(selected: Snapshot, fresh: Snapshot) -> Snapshot:
+    """Jobs belong to the session that ran them, so after a restart the selection no longer applies."""
+    return replace(fresh, workload=selected.workload) if fresh.app_id == selected.app_id else fresh
 
 
 def attach(spark: Any = None, *, resource_manager: str | None = None, ca_bundle: PathLike | None = None) -> Tuner:
@@ -134,12 +150,30 @@ def describe(
     )
 
 
-def load(source: PathLike) -> Tuner:
-    """Open a snapshot written by `tuner.save`.
+def load(source: PathLike, *, resource_manager: str | None = None, ca_bundle: PathLike | None = None) -> Tuner:
+    """Open a saved snapshot, an event log, a Spark UI or History Server address, or an application id.
 
     >>> ta.load("before.json")
+    >>> ta.load("gs://bucket/spark-job-history/application_1700000000000_0042")
+    >>> ta.load("application_1700000000000_0042")  # found through this machine's or this session's settings
     """
-    return Tuner(saved.loads(files.read_bytes(source, saved.MAX_BYTES), str(source)))
+    if locate.is_application_id(source):
+        read = partial(locate.read_application_id, str(source), resource_manager, ca_bundle)
+    elif locate.is_web_address(source):
+        read = partial(locate.read_address, str(source), ca_bundle)
+    else:
+        return Tuner(locate.read_path(source))
+    return Tuner(read(), read)
+
+
+def compare(before: Tuner, after: Tuner) -> Comparison:
+    """Set two runs side by side, with what the first one predicted for the second one's settings.
+
+    >>> ta.compare(ta.load("before.json"), ta.attach())
+    """
+    if not isinstance(before, Tuner) or not isinstance(after, Tuner):
+        raise TuningError("compare() takes two Tuners, such as ta.load(path) and ta.attach().")
+    return Comparison(difference(before._predictor, after._predictor))
 
 
 def demo(name: str = "idle-queue") -> Tuner:
@@ -151,18 +185,3 @@ def demo(name: str = "idle-queue") -> Tuner:
 
 
 _DEMOS = resources.files("tuning_assistant").joinpath("demos")
-
-
-def is_application_id(text: str) -> bool:
-    return bool(re.fullmatch(r"application_[0-9]+_[0-9]+", text))
-
-
-def is_web_address(text: str) -> bool:
-    return bool(re.match(r"https?://|[\w.-]+:[0-9]+($|[/,])", text, re.IGNORECASE))
-
-
-def own_resource_manager() -> list[str]:
-    """Return the addresses that this machine's Hadoop configuration names."""
-    if urls := resource_manager_urls(local_conf(os.environ).keys, {}):
-        return urls
-    raise SourceError("No ResourceManager is configured here. Give its address: %tune http://master:8088 --app ID")

@@ -1,13 +1,15 @@
-"""%tune and %tune_export. They parse arguments and call the API, which they import only when first run."""
+"""%tune, %%tune and %tune_export. They parse arguments and call the API, which they import only when first run."""
 
 import argparse
-import os
+import contextlib
 import shlex
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from IPython.core.error import UsageError
-from IPython.core.magic import Magics, line_magic, magics_class
+from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
+from IPython.display import display
 from traitlets import Unicode
 
 from tuning_assistant.errors import TuningError
@@ -37,12 +39,17 @@ class _Parser(argparse.ArgumentParser):
         return None if arguments.help else arguments
 
 
-_TUNE = _Parser("%tune", "Open the tuning dashboard for the running Spark session, or for SOURCE.")
+_TUNE = _Parser(
+    "%tune",
+    "Open the dashboard for the running Spark session, or for SOURCE. "
+    "As %%tune, run the cell and open it for its jobs.",
+)
 _TUNE.add_argument(
     "source",
     nargs="?",
     metavar="SOURCE",
-    help="a saved snapshot, a folder of configuration files, a ResourceManager's address or an application id",
+    help="a saved snapshot, an event log, an application id, a folder of configuration files, "
+    "or the address of a Spark UI, History Server or ResourceManager",
 )
 _TUNE.add_argument("--demo", metavar="NAME", help="a recording that needs no cluster: idle-queue or busy-nodes")
 _TUNE.add_argument("--app", metavar="ID", help="with a ResourceManager's address: the application to read")
@@ -66,23 +73,19 @@ class TuningMagics(Magics):
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
         self._dashboards: dict[str | None, Dashboard] = {}  # by notebook cell
+        self._runs: dict[str, Tuner] = {}  # by the text of a %%tune cell
+        self._last_run: Tuner | None = None
 
-    @line_magic
-    def tune(self, line: str) -> None:
+    @line_cell_magic
+    def tune(self, line: str, cell: str | None = None) -> None:
         if (arguments := _TUNE.parse_line(line)) is None:
             return
-        from IPython.display import display
-
-        try:
-            dashboard = self._tuner(arguments).dashboard()
-        except TuningError as error:
-            raise UsageError(str(error)) from None
-        # Running a cell again clears its output, but the widget that was there would live on.
-        cell = getattr(self.shell, "parent_header", {}).get("metadata", {}).get("cellId")
-        if earlier := self._dashboards.pop(cell, None):
-            earlier.close()
-        self._dashboards[cell] = dashboard
-        display(dashboard)
+        if cell is not None:
+            _allow(arguments, "%%tune")
+            self._profile(cell)
+            return
+        with _as_usage_error():
+            self._show(self._tuner(arguments))
 
     @line_magic
     def tune_export(self, line: str) -> None:
@@ -92,10 +95,8 @@ class TuningMagics(Magics):
         dashboard = widgets.latest_dashboard() if widgets else None
         if dashboard is None or self.shell is None:
             raise UsageError("There is no dashboard to export from. Run %tune first.")
-        try:
+        with _as_usage_error():
             text = dashboard.plan.export(arguments.format)
-        except TuningError as error:
-            raise UsageError(str(error)) from None
         self.shell.set_next_input(text.rstrip("\n"))
 
     tune.__doc__, tune_export.__doc__ = _TUNE.format_help(), _EXPORT.format_help()
@@ -104,29 +105,75 @@ class TuningMagics(Magics):
         while self._dashboards:
             self._dashboards.popitem()[1].close()
 
+    def _show(self, tuner: "Tuner") -> None:
+        dashboard = tuner.dashboard()
+        # Running a cell again clears its output, but the widget that was there would live on.
+        cell = getattr(self.shell, "parent_header", {}).get("metadata", {}).get("cellId")
+        if earlier := self._dashboards.pop(cell, None):
+            earlier.close()
+        self._dashboards[cell] = dashboard
+        display(dashboard)
+        if tuner._predictor.snapshot.source == "session" and tuner._predictor.replayer:
+            self._last_run = tuner
+
+    def _profile(self, cell: str) -> None:
+        from tuning_assistant import api
+        from tuning_assistant.profiling import CellProfile
+
+        with _as_usage_error():
+            profile = CellProfile(self.resource_manager or None, self.ca_bundle or None)
+        try:
+            if (value := profile.run(self.shell, cell)) is not None:
+                display(value)
+        finally:  # a failed or interrupted cell is the one most worth a look
+            try:
+                tuner = api.Tuner(profile.snapshot())
+                self._compare(cell.strip(), tuner)
+                self._show(tuner)
+            except TuningError as error:  # it must not hide the cell's own error
+                print(f"%%tune: {error}", file=sys.stderr)
+
+    def _compare(self, cell: str, tuner: "Tuner") -> None:
+        """Compare with this cell's last run. A first run is compared with `%tune`'s, if settings changed since."""
+        from tuning_assistant import api
+
+        if not tuner._predictor.replayer:
+            return
+        if before := self._runs.get(cell):
+            display(api.compare(before, tuner))
+        elif self._last_run and self._last_run not in self._runs.values():
+            comparison = api.compare(self._last_run, tuner)
+            if not comparison.changes.empty:
+                display(comparison)
+        self._runs[cell] = tuner
+
     def _tuner(self, arguments: argparse.Namespace) -> "Tuner":
         from tuning_assistant import api
+        from tuning_assistant.sources import folder, locate
 
         source, ca_bundle = arguments.source, self.ca_bundle or None
         planned = {"queue": arguments.queue, "user": arguments.user, "conf": _conf(arguments.conf)}
         if arguments.demo:
             _allow(arguments, "--demo", "demo")
             return api.demo(arguments.demo)
-        if arguments.nodes or arguments.dataproc or (source and os.path.isdir(os.path.expanduser(source))):  # noqa: PTH111, PTH112 (never raise)
+        if arguments.nodes or arguments.dataproc or (source and folder.holds_configuration(source)):
             _allow(arguments, "a described cluster", "source", "nodes", "dataproc", *planned)
             return api.describe(source, nodes=_nodes(arguments.nodes), dataproc=arguments.dataproc, **planned)
         if source is None:
             _allow(arguments, "the running session")
             return api.attach(resource_manager=self.resource_manager or None, ca_bundle=ca_bundle)
-        if api.is_application_id(source):
-            _allow(arguments, "an application id", "source", *planned)
-            address = self.resource_manager or api.own_resource_manager()
-            return api.connect(address, app_id=source, ca_bundle=ca_bundle, **planned)
-        if api.is_web_address(source):
-            _allow(arguments, "an address", "source", "app", *planned)
+        if locate.is_web_address(source) and (arguments.app or any(planned.values())):
             return api.connect(source, app_id=arguments.app, ca_bundle=ca_bundle, **planned)
-        _allow(arguments, "a file", "source")
-        return api.load(source)
+        _allow(arguments, "a file or an application id", "source")
+        return api.load(source, resource_manager=self.resource_manager or None, ca_bundle=ca_bundle)
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except TuningError as error:
+        raise UsageError(str(error)) from None
 
 
 def _allow(arguments: argparse.Namespace, what: str, *names: str) -> None:

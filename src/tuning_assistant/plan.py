@@ -1,14 +1,27 @@
 """The answer to one what-if."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tuning_assistant.export import export
 from tuning_assistant.model.grant import Grant
 from tuning_assistant.model.prediction import Prediction
-from tuning_assistant.render import summary
+from tuning_assistant.render import sentences, summary
 
 if TYPE_CHECKING:
     import pandas
+
+
+@dataclass(frozen=True)
+class RunTime:
+    """Seconds during which a selected job runs, and what executors hold meanwhile."""
+
+    seconds: float
+    low: float
+    high: float
+    observed: float
+    core_hours: float
+    gib_hours: float
 
 
 class Plan:
@@ -33,17 +46,41 @@ class Plan:
         return self._prediction.grant
 
     @property
+    def runtime(self) -> RunTime | None:
+        """None without jobs, or without executors to run them."""
+        runtime, hours = self._prediction.runtime, self._prediction.resource_hours
+        return (
+            RunTime(runtime.seconds, runtime.low, runtime.high, runtime.observed, *hours) if runtime and hours else None
+        )
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why a recommendation makes each of its changes."""
+        return dict(self._prediction.reasons)
+
+    @property
     def assumptions(self) -> tuple[str, ...]:
         """What was neither measured nor configured, and what could not be read."""
-        return (*self._prediction.assumptions, *self._prediction.snapshot.missing)
+        return (*self._prediction.assumptions, *sentences.notices(self._prediction))
 
     @property
     def stages(self) -> "pandas.DataFrame":
-        """One row per stage that ran, with its task count under this plan."""
+        """One row per stage that ran, with its tasks and seconds under this plan."""
         import pandas
 
-        rows = [(stage.stage_id, stage.name, stage.observed_tasks, stage.tasks) for stage in self._prediction.stages]
-        return pandas.DataFrame(rows, columns=["stage", "name", "observed_tasks", "tasks"])
+        runtime, stages = self._prediction.runtime, self._prediction.stages
+        unknown = [float("nan")] * len(stages)
+        return pandas.DataFrame(
+            {
+                "stage": [stage.stage_id for stage in stages],
+                "tasks": [stage.tasks for stage in stages],
+                "seconds": runtime.stage_seconds if runtime else unknown,
+                "observed_tasks": [stage.observed_tasks for stage in stages],
+                "observed_seconds": runtime.observed_stage_seconds if runtime else unknown,
+                "name": [stage.name for stage in stages],
+                "note": [stage.note for stage in stages],
+            }
+        )
 
     def export(self, format: str | None = None) -> str:
         """Return text that applies the plan: "builder" or "spark-submit", by default whichever suits the source."""

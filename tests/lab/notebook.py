@@ -56,10 +56,13 @@ class Kernel:
         self._client.stop_channels()
         self._process.stop()
 
-    def run(self, code):
+    def run(self, code, seconds=120):
         """Run a cell, and return what it printed."""
         self.outputs = []
-        reply = self._client.execute_interactive(code, output_hook=self.outputs.append, timeout=240)["content"]
+        try:
+            reply = self._client.execute_interactive(code, output_hook=self.outputs.append, timeout=seconds)["content"]
+        except TimeoutError:
+            reply = {"status": "error", "ename": "TimeoutError", "evalue": f"no answer in {seconds} s"}
         if reply["status"] != "ok":
             raise CellError(f"{reply['ename']}: {reply['evalue']}\n{code}\n{self.log.read_text()[-3000:]}")
         self.next_cell = next((each["text"] for each in reply["payload"] if each["source"] == "set_next_input"), None)

@@ -130,7 +130,7 @@ def record(lab, conf, user, work, *, executors, label):
     with Kernel(lab.folder, lab.spark_env() | {"HADOOP_USER_NAME": user}) as kernel:
         kernel.run(START.format(conf=conf))
         wait_for(lambda: kernel.value(REGISTERED) >= executors, "the executors", seconds=240)
-        kernel.run(work)
+        kernel.run(work, seconds=600)
         wait_for(lambda: not kernel.value("list(spark.sparkContext.statusTracker().getActiveJobsIds())"), "the UI")
         kernel.run(f"ta.attach().save({str(path)!r})")
     snapshot = saved.loads(path.read_bytes(), path.name)

@@ -24,10 +24,13 @@ def cells():
 
 class TestPySparkKernel:
     @pytest.fixture(scope="class")
-    def kernel(self, dataproc_like_lab):
+    @classmethod
+    def kernel(cls, dataproc_like_lab):
         env = dataproc_like_lab.spark_env({"spark.executor.memoryOverhead": "573m"})
         with Kernel(dataproc_like_lab.folder, env, "pyspark") as kernel:
-            kernel.run("import tuning_assistant as ta\nfrom pyspark.sql import SparkSession\n%load_ext tuning_assistant")
+            kernel.run(
+                "import tuning_assistant as ta\nfrom pyspark.sql import SparkSession\n%load_ext tuning_assistant"
+            )
             yield kernel
         dataproc_like_lab.clear()
 
@@ -51,7 +54,9 @@ class TestPySparkKernel:
         assert kernel.value("spark.conf.get('spark.sql.files.maxPartitionBytes')") == "32m"
 
     def test_a_restart_keeps_hive_and_settings_and_rebinds_names(self, dataproc_like_lab, kernel, cells, tmp_path):
-        kernel.run(f"spark.conf.set('fs.azure.account.key.x', {SECRET!r}); spark.conf.set('my.team', 'a\"b'); ss = spark")
+        kernel.run(
+            f"spark.conf.set('fs.azure.account.key.x', {SECRET!r}); spark.conf.set('my.team', 'a\"b'); ss = spark"
+        )
         grant, app_id = predict_and_paste(kernel, STATIC | {"spark.driver.memory": "2g"})
         assert_granted(dataproc_like_lab, app_id, grant)
         assert (grant["executors"], grant["used_vcores"], grant["slots"]) == (4, 4, 8)

@@ -18,13 +18,14 @@ from tuning_assistant.model import demand, yarn
 from tuning_assistant.model.containers import in_cluster_mode, overhead_mb
 from tuning_assistant.model.neighbours import other_applications
 from tuning_assistant.model.prediction import Prediction
-from tuning_assistant.render import chart_rows, panels, sentences
+from tuning_assistant.render import chart_rows, panels, runtime_rows, sentences
 from tuning_assistant.render.html import fill
 from tuning_assistant.snapshot.catalog import INT_MAX
 from tuning_assistant.snapshot.cluster import Resources
 from tuning_assistant.snapshot.settings import Settings
 from tuning_assistant.snapshot.units import MIB, counted, show_mb, spell_size
 
+SLOW_CHARTS = ("curve",)  # these follow once a slider rests
 _UNKNOWN_NODE = Resources(65_536, 16)
 _UNKNOWN_CLUSTER_VCORES = 200
 _SHUFFLE = "spark.sql.shuffle.partitions"
@@ -51,10 +52,12 @@ class Tab:
 def tabs(today: Prediction) -> list[Tab]:
     on_yarn = today.allocation is not None
     others = len(other_applications(today))
+    run_charts = {"curve": runtime_rows.curve, "timeline": runtime_rows.timeline}
     candidates = [
         (on_yarn, Tab("queue", "Queue", panels.queue, {"queue": chart_rows.queue, "ceilings": chart_rows.ceilings})),
         (on_yarn, Tab("nodes", "Nodes", panels.nodes, {"nodes": chart_rows.nodes})),
         (bool(today.stages), Tab("tasks", "Tasks", panels.tasks, {"tasks": chart_rows.tasks})),
+        (today.runtime is not None, Tab("runtime", "Run time", panels.run_time, run_charts)),
         (on_yarn, Tab("others", f"Neighbours ({others:,})" if others else "Neighbours", panels.others)),
         (True, Tab("why", "Why", panels.why)),
         (True, Tab("export", "Export", lambda prediction: fill("export", text=export(prediction)))),

@@ -28,7 +28,7 @@ class Channel {
     clearTimeout(this.settling);
     const earlier = this.queued ?? {};
     this.queued = {
-      moves: action === "reset" ? {} : { ...earlier.moves, ...moves },
+      moves: action && action !== "refresh" ? {} : { ...earlier.moves, ...moves },
       action: action ?? earlier.action ?? null,
       tab: everything || action || earlier.action ? null : this.tab(),
     };
@@ -169,10 +169,11 @@ class Screen {
 
   build() {
     this.release();
-    const { groups, tabs, specs } = this.model.get("_frame");
+    const { groups, tabs, jobs, specs } = this.model.get("_frame");
     const wasOpen = this.side.querySelector("details")?.open ?? false;
     this.controls = [];
     this.side.replaceChildren(...groups.map((group) => this.buildGroup(group, wasOpen)));
+    if (jobs.options.length > 2) this.side.prepend(this.buildPicker(jobs));
     this.tabs = tabs.map((tab) => ({
       ...tab,
       button: element("button", { role: "tab", value: tab.id, className: "ta-tab" }),
@@ -196,6 +197,14 @@ class Screen {
     return element(group.folded ? "details" : "div", { open }, title, ...controls.map((control) => control.row));
   }
 
+  buildPicker({ options, chosen }) {
+    const choices = options.map(([value, textContent]) => element("option", { value, textContent }));
+    const select = element("select", { ariaLabel: "Jobs" }, ...choices);
+    select.value = chosen;
+    select.onchange = () => this.ask({ moves: { jobs: select.value }, everything: true });
+    return element("label", { className: "ta-control ta-choice ta-jobs" }, "Jobs", select);
+  }
+
   ask(request) {
     this.channel.ask(request);
     this.root.classList.add("ta-waiting");
@@ -214,7 +223,8 @@ class Screen {
     const drawings = [];
     for (const tab of this.tabs) {
       const open = tab.id === this.tab;
-      tab.content = view.tabs[tab.id] ?? tab.content;
+      const fresh = view.tabs[tab.id];
+      if (fresh) tab.content = { html: fresh.html, charts: { ...tab.content?.charts, ...fresh.charts } };
       tab.button.textContent = tab.label;
       tab.button.ariaSelected = String(open);
       tab.page.hidden = !open;

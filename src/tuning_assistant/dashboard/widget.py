@@ -9,8 +9,10 @@ import anywidget
 import traitlets
 from IPython.display import display
 
+from tuning_assistant.advice.recommend import GOALS, recommend
 from tuning_assistant.dashboard import bundle, layout
 from tuning_assistant.dashboard.draft import Draft
+from tuning_assistant.dashboard.jobs import JobPicker
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.plan import Plan
@@ -38,6 +40,7 @@ class Dashboard(anywidget.AnyWidget):
         self._error: str | None = None
         self._invalid: str | None = None  # the control that caused the error
         self._stale: str | None = None
+        self._picker = JobPicker(predictor)
         frame = self._adopt(predictor)
         super().__init__(_esm=bundle.script(), _frame=frame, _view=self._render(None, None))
         self.on_msg(self._on_request)
@@ -64,6 +67,7 @@ class Dashboard(anywidget.AnyWidget):
                 for group in groups
             ],
             "tabs": [{"id": tab.id, "label": tab.label, "charts": list(tab.charts)} for tab in self._tabs],
+            "jobs": self._picker.layout(),
             "specs": bundle.chart_specs(),
         }
 
@@ -87,10 +91,17 @@ class Dashboard(anywidget.AnyWidget):
             self._draft, self._prediction = Draft(), self._prediction.today
         elif action == "refresh" and self._refresh:
             try:
-                self._frame, self._stale = self._adopt(self._refresh()), None
+                self._picker = JobPicker(self._refresh())
+                self._frame, self._stale = self._adopt(self._picker.whole), None
             except TuningError as error:
                 self._stale = f"Not refreshed: {error}"
+        elif action in GOALS:
+            self._prediction = recommend(self._prediction.predictor, action)
+            self._draft = Draft(dict(self._prediction.changes))
         for key, text in moves.items():
+            if key == "jobs":
+                self._frame = self._adopt(self._picker.pick(text))
+                continue
             draft = self._draft.copy()
             try:
                 self._controls[key].move(draft, text.strip())
@@ -112,7 +123,11 @@ class Dashboard(anywidget.AnyWidget):
             "tabs": {
                 tab.id: {
                     "html": tab.html(prediction),
-                    "charts": {k: rows(prediction) for k, rows in tab.charts.items()},
+                    "charts": {
+                        name: rows(prediction)
+                        for name, rows in tab.charts.items()
+                        if only_tab is None or name not in layout.SLOW_CHARTS
+                    },
                 }
                 for tab in self._tabs
                 if only_tab in (None, tab.id)

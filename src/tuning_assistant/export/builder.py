@@ -70,7 +70,7 @@ class _Cell:
         if self.secret_keys:
             lines += [
                 "    _old = SparkSession.builder.getOrCreate()",
-                "    # These may be secret, so they are copied from the running session. Without one, set them yourself.",
+                "    # Possibly secret, so copied. With no running session, set them yourself.",
                 *self._key_loop(),
                 "        if _old.conf.get(_key, None) is not None:",
                 "            _builder.config(_key, _old.conf.get(_key))",
@@ -87,7 +87,7 @@ class _Cell:
             *self._unset(unset),
             f"{' = '.join(names)} = _builder.getOrCreate()",
             "sc = spark.sparkContext",
-            'if "sqlContext" in globals():  # the other names that a PySpark kernel provides',
+            'if "sqlContext" in globals():  # the other names in a PySpark kernel',
             "    sql = spark.sql",
             "    sqlContext = sqlCtx = SQLContext(sc, spark)",
         ]
@@ -145,7 +145,7 @@ class _Cell:
         if not (cleared := self._cleared(unset)):
             return []
         return [
-            "# A new session inherits spark-defaults.conf and the first session's settings from the JVM.",
+            "# The JVM hands spark-defaults.conf and its first settings to every new session.",
             "SparkContext._ensure_initialized(conf=SparkConf().setAll(_builder._options.items()))",
             *(f"SparkContext._jvm.System.clearProperty({_literal(key)})  # {why}" for key, why in cleared.items()),
         ]

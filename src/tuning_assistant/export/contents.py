@@ -10,7 +10,7 @@ from tuning_assistant.snapshot.generated import is_generated
 from tuning_assistant.snapshot.secrets import HIDDEN
 from tuning_assistant.snapshot.units import MIB, counted, parse_bytes, spell_size
 
-WIDTH = 110
+WIDTH = 82
 
 
 def comment(text: str) -> list[str]:

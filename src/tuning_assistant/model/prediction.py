@@ -1,10 +1,12 @@
 """From a snapshot and a set of changes to everything that is predicted about them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from tuning_assistant.errors import SettingError
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work, yarn
 from tuning_assistant.model.containers import Container, am_container, executor_container, slots_per_executor
 from tuning_assistant.model.demand import Demand, demand
@@ -45,6 +47,11 @@ class Predictor:
     @cached_property
     def today(self) -> "Prediction":
         return self.evaluate({})
+
+    def only(self, job_ids: Iterable[int]) -> "Predictor":
+        if self.snapshot.workload is None:
+            raise TuningError("There are no jobs to choose from: no Spark UI or event log was read.")
+        return Predictor(replace(self.snapshot, workload=self.snapshot.workload.only(job_ids)))
 
     def evaluate(
         self, changes: Mapping[str, object], admin: Mapping[str, object] | None = None, workers: int | None = None
@@ -99,6 +106,8 @@ class Prediction:
     request: Request
     allocation: Allocation | None
     grant: Grant
+    advice: str = ""  # what a recommendation aimed at
+    reasons: dict[str, str] = field(default_factory=dict)  # its reason for each change
 
     @property
     def snapshot(self) -> Snapshot:
@@ -137,12 +146,23 @@ class Prediction:
     @cached_property
     def stages(self) -> tuple[work.StagePlan, ...]:
         replayer, capacity = self.predictor.replayer, self.capacity
-        return replayer.plan_stages(self.settings, capacity and capacity.slots) if replayer else ()
+        return replayer.plan_stages(self.settings, capacity.slots if capacity else None) if replayer else ()
 
     @cached_property
     def runtime(self) -> work.Runtime | None:
         replayer = self.predictor.replayer
         return replayer.replay(self.settings, self.capacity) if replayer else None
+
+    @property
+    def resource_hours(self) -> tuple[float, float] | None:
+        """The core-hours and GiB-hours that executors hold while jobs run."""
+        if self.runtime is None:
+            return None
+        usage, task_cpus = self.runtime.usage, self.settings.integer("spark.task.cpus")
+        return (
+            usage.slot_seconds_held * task_cpus / 3600,
+            usage.executor_seconds * self.grant.container_mb / 1024 / 3600,
+        )
 
     @cached_property
     def memory(self) -> work.Memory | None:
@@ -170,6 +190,8 @@ class Prediction:
                 lines.append(f"{key}: Spark ignores it before {'.'.join(map(str, setting.since))}.")
         if snapshot.workload and snapshot.workload.profiles:
             lines.append("resource profiles: stages with their own ask for other containers, which are not modelled.")
+        if snapshot.source == "event-log" and snapshot.cluster:
+            lines.append("cluster: the log does not record it, so the grant is for the cluster as it is now.")
         if self.runtime:
             lines += [f"run time: {line}" for line in self.runtime.assumptions]
         return tuple(lines)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-_SHARE_PER_LETTER = 0.019  # of the bars' width on a laptop screen: a label must fit inside its bar
+_SHARE_PER_LETTER = 0.021  # of the bars' width on a laptop screen: a label must fit inside its bar
 _GAP = 0.004
 
 
@@ -20,7 +20,7 @@ class Canvas:
         self.y += self._height + pixels
         self._height = 0
 
-    def line(self, name: str, value: str, *, height: int = 16, bold: bool = False) -> None:
+    def line(self, name: str, value: str, *, height: int = 19, bold: bool = False) -> None:
         """Start the next line, with its name on the left and its value on the right."""
         self.skip(3 if self._height else 0)
         self._height = height

@@ -1,5 +1,6 @@
 """The data of each chart, for one prediction. None means that the chart has nothing to show."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +36,7 @@ def queue(prediction: Prediction) -> ChartData:
     planned, today = prediction.allocation, prediction.today.allocation
     if planned is None or today is None:
         return None
-    canvas = Canvas(f"Queue {planned.queue.path.removeprefix('root.')}"[:20])
+    canvas = Canvas(textwrap.shorten(f"Queue {planned.queue.path.rpartition('.')[2]}", 16, placeholder=""))
     states = [("now", today.queue, *prediction.held_now), ("planned", planned.queue, *_held(planned))]
     for dimension in (_MEMORY, _VCORES):
         of = dimension.of
@@ -72,13 +73,13 @@ def ceilings(prediction: Prediction) -> ChartData:
         binds = ceiling.limit in grant.binding
         count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
         canvas.line(
-            sentences.limit_name(ceiling.limit), f"{count}  ◀ lowest" if binds else count, height=14, bold=binds
+            sentences.limit_name(ceiling.limit), f"{count}  ◀ lowest" if binds else count, height=16, bold=binds
         )
         canvas.room(0, ceiling.executors_high / scale)
         canvas.bars([("stops you" if binds else "ceiling", min(ceiling.executors / scale, 1), "")])
         if ceiling.executors > scale:
-            canvas.rows.append({"mark": "inside", "start": 0.97, "middle": canvas.y + 7, "text": "›››"})
-    canvas.rule(grant.executors / scale, top - 2, canvas.y + 16)
+            canvas.rows.append({"mark": "inside", "start": 0.97, "middle": canvas.y + 8, "text": "›››"})
+    canvas.rule(grant.executors / scale, top - 2, canvas.y + 18)
     return canvas.data()
 
 
@@ -161,7 +162,7 @@ def _queue_marks(canvas: Canvas, room: QueueRoom, of: Callable[[Resources], int]
         taken_from[level] = right - canvas.width(label)
         y = canvas.y - 7 - 11 * level
         canvas.note(at + (-0.01 if align == "right" else 0.01), label, align, y=y)
-        canvas.rule(at, y - 4, canvas.y + 38)
+        canvas.rule(at, y - 4, canvas.y + 44)
 
 
 def _node_bar(canvas: Canvas, allocation: Allocation, kind: Packing, dimension: _Dimension, executor: int) -> None:

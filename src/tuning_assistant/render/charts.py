@@ -22,17 +22,18 @@ _COLOURS = {
 
 def specs() -> dict[str, dict[str, Any]]:
     charts = {
-        "queue": _bars(["other users", "your other apps", "AM", "executors"], left=128, right=132),
-        "ceilings": _bars([], left=128, right=132),
-        "nodes": _bars(["other apps", "AM", "executors"], left=128, right=132),
-        "tasks": _bars([], left=128, right=170),
+        "queue": _bars(["other users", "your other apps", "AM", "executors"], left=120, right=158),
+        "ceilings": _bars([], left=120, right=158),
+        "nodes": _bars(["other apps", "AM", "executors"], left=120, right=158),
+        "tasks": _bars([], left=120, right=158),
+        "curve": _curve(),
+        "timeline": _timeline(),
     }
     return {name: chart.to_dict(validate=False) for name, chart in charts.items()}
 
 
 def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
     """Horizontal bars. `start` and `end` are shares of the width; `top`, `middle` and `bottom` are pixels."""
-    base = alt.Chart(alt.NamedData("rows"))
     start = alt.X("start:Q", scale=alt.Scale(domain=[0, 1]), axis=None)
     span = {"x": start, "x2": "end:Q", "y": alt.Y("top:Q", scale=None), "y2": "bottom:Q"}
     point = {"x": start, "y": alt.Y("middle:Q", scale=None), "text": "text:N"}
@@ -41,17 +42,14 @@ def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
         "part:N", scale=alt.Scale(domain=list(_COLOURS), range=list(_COLOURS.values())), legend=key if legend else None
     )
 
-    def only(mark: str) -> alt.Chart:
-        return base.transform_filter(alt.datum.mark == mark)
-
     def text(mark: str, **style: Any) -> Any:
         weight = alt.ExprRef("datum.bold ? 700 : 400")
-        return only(mark).mark_text(**{"color": _INK, "fontWeight": weight, **style}).encode(**point)
+        return _only(mark).mark_text(**{"color": _INK, "fontWeight": weight, **style}).encode(**point)
 
     layers = [
-        only("room").mark_rect(fill=_INK, fillOpacity=0.1).encode(**span),
-        only("bar").mark_rect().encode(fill=colour, **span),
-        only("rule")
+        _only("room").mark_rect(fill=_INK, fillOpacity=0.1).encode(**span),
+        _only("bar").mark_rect().encode(fill=colour, **span),
+        _only("rule")
         .mark_rule(color=_INK, strokeWidth=1.5, strokeDash=[3, 2])
         .encode(x=start, y=span["y"], y2="bottom:Q"),
         text("inside", color="white", fontSize=10.5),
@@ -60,14 +58,62 @@ def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
         text("name", align="right", dx=-8, limit=left - 8),
         text("value", align="left", dx=8, limit=right - 8),
     ]
+    return _styled(layers, left=left, right=right, top=0, bottom=0)
+
+
+def _curve() -> alt.LayerChart:
+    x = alt.X("executors:Q", title=None, axis=alt.Axis(tickMinStep=1, grid=False), scale=alt.Scale(nice=False))
+    y = alt.Y("time:Q", title=None, axis=alt.Axis(tickCount=4))
+    plan_colour = alt.ExprRef(f"datum.plan ? '{_COLOURS['AM']}' : '{_INK}'")
+    layers = [
+        _only("curve").mark_area(color=_COLOURS["tasks"], opacity=0.25).encode(x, y=alt.Y("low:Q"), y2="high:Q"),
+        _only("curve").mark_line(color=_COLOURS["tasks"]).encode(x, y),
+        _only("ceiling").mark_rule(color=_INK, strokeDash=[3, 2]).encode(x),
+        _only("ceiling").mark_text(color=_INK, align="right", dx=-4, y=6).encode(x, text="text:N"),
+        _only("point").mark_circle(size=70, opacity=1, color=plan_colour).encode(x, y),
+        _only("point")
+        .mark_text(color=_INK, align="left", dx=6, dy=alt.ExprRef("datum.plan ? 10 : -8"), fontWeight=700)
+        .encode(x, y, text="text:N"),
+        _title(),
+    ]
+    return _styled(layers, left=36, right=16, top=24, bottom=20)
+
+
+def _timeline() -> alt.LayerChart:
+    x = alt.X("time:Q", title=None, axis=alt.Axis(grid=False), scale=alt.Scale(nice=False))
+    runs = ["observed", "predicted"]
+    legend = alt.Legend(
+        title=None, orient="none", direction="horizontal", legendX=alt.ExprRef("width - 170"), legendY=-20
+    )
+    colour = alt.Color(
+        "run:N", scale=alt.Scale(domain=runs, range=[_COLOURS["ceiling"], _COLOURS["tasks"]]), legend=legend
+    )
+    dashes = alt.StrokeDash("run:N", scale=alt.Scale(domain=runs, range=[[1, 0], [4, 2]]), legend=None)
+    busy = alt.Y("busy:Q", title=None, stack=None, axis=alt.Axis(tickCount=2))
+    layers = [
+        _only("slots").mark_area(opacity=0.45, interpolate="step-before").encode(x, busy, colour),
+        _only("slots").mark_line(interpolate="step-before").encode(x, colour, dashes, y="held:Q"),
+        _title(),
+    ]
+    return _styled(layers, left=36, right=16, top=24, bottom=20)
+
+
+def _only(mark: str) -> Any:
+    return alt.Chart(alt.NamedData("rows")).transform_filter(alt.datum.mark == mark)
+
+
+def _title() -> Any:
+    return _only("title").mark_text(color=_INK, fontWeight=700, align="left", x=-36, y=-15).encode(text="text:N")
+
+
+def _styled(layers: list[Any], **padding: int) -> alt.LayerChart:
     chart: alt.LayerChart = (
         alt.layer(*layers)
-        .properties(
-            width=300, height=100, autosize="none", padding={"left": left, "right": right, "top": 0, "bottom": 0}
-        )
+        .properties(width=300, height=100, autosize="none", padding=padding)
         .configure(background="transparent", font="system-ui, sans-serif", aria=False)
         .configure_view(stroke=None)
         .configure_text(fontSize=11.5)
+        .configure_axis(labelColor=_INK, domainColor=_INK, tickColor=_INK, gridColor=_INK, gridOpacity=0.12, title=None)
         .configure_legend(labelColor=_INK, labelFontSize=11, symbolType="square", symbolSize=90, symbolStrokeWidth=0)
     )
     return chart

@@ -1,8 +1,10 @@
 """The text of the dashboard's heading and tabs."""
 
+import heapq
 import time
 from dataclasses import replace
 
+from tuning_assistant.advice.recommend import GOALS
 from tuning_assistant.model import yarn
 from tuning_assistant.model.containers import Container, in_cluster_mode
 from tuning_assistant.model.neighbours import neighbours, other_applications
@@ -15,6 +17,7 @@ from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.units import counted, show_mb
 
 _ROWS_LISTED = 8
+_STAGES_LISTED = 5
 
 
 def head(prediction: Prediction, *, error: str | None, stale: str | None, can_refresh: bool) -> str:
@@ -23,9 +26,11 @@ def head(prediction: Prediction, *, error: str | None, stale: str | None, can_re
     return fill(
         "head",
         verdict=sentences.verdict(prediction),
+        runtime=sentences.run_time(prediction),
+        goals=GOALS if prediction.today.runtime or prediction.cluster else (),
         context=context(prediction.snapshot),
         topics=", ".join(topics[:2]) + (f" and {len(topics) - 2} more" if topics[2:] else ""),
-        notices=[*filter(None, [stale]), *sentences.notices(prediction)],
+        notices=[*filter(None, [stale, not prediction.changes and prediction.advice]), *sentences.notices(prediction)],
         error=error,
         changed=changed or error,
         can_refresh=can_refresh,
@@ -75,6 +80,20 @@ def tasks(prediction: Prediction) -> str:
     return fill("notes", lines=lines)
 
 
+def run_time(prediction: Prediction) -> str:
+    runtime = prediction.runtime
+    if runtime is None:
+        return fill("notes", lines=["With no executors the work cannot run."])
+    stages = zip(runtime.stages, runtime.observed_stage_seconds, runtime.stage_seconds, strict=True)
+    lines = [sentences.cost(prediction), sentences.memory_per_task(prediction), sentences.while_running(prediction)]
+    return fill(
+        "runtime",
+        warnings=prediction.memory.warnings if prediction.memory else (),
+        lines=filter(None, lines),
+        stages=heapq.nlargest(_STAGES_LISTED, stages, key=lambda row: max(row[1:])),
+    )
+
+
 def others(prediction: Prediction) -> str:
     allocation = prediction.allocation
     if allocation is None:
@@ -90,7 +109,7 @@ def others(prediction: Prediction) -> str:
         unshown=max(len(other_applications(prediction)) - _ROWS_LISTED, 0),
         executors=allocation.executors,
         queue=allocation.queue.path,
-        now=prediction.snapshot.taken_at,
+        now=prediction.snapshot.taken_at,  # None where the cluster is only described
         rooms=[(before.get(after.name), after) for after in _rooms(prediction)[:_ROWS_LISTED]],
         room=room,
     )
@@ -114,7 +133,9 @@ def why(prediction: Prediction) -> str:
             "lifted": lift and yarn.allocate(yarn.with_settings(cluster, lift), request).executors,
             "concurrency": grant.executors and yarn.concurrent(cluster, replace(request, executors=grant.executors)),
         }
-    return fill("why", containers=containers, grant=grant, assumptions=prediction.assumptions, **values)
+    return fill(
+        "why", containers=containers, grant=grant, prediction=prediction, assumptions=prediction.assumptions, **values
+    )
 
 
 def _rooms(prediction: Prediction) -> tuple[yarn.OtherRoom, ...]:

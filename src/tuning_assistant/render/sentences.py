@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from tuning_assistant.model.prediction import Prediction
-from tuning_assistant.model.work import StagePlan
+from tuning_assistant.model.work import Runtime, StagePlan
 from tuning_assistant.model.yarn.results import Ceiling
-from tuning_assistant.snapshot.units import counted, show_mb
+from tuning_assistant.snapshot.units import counted, show_mb, show_seconds
 
 LIMIT_NAMES = {
     "requested": "Executors asked for",
@@ -74,6 +74,59 @@ def share_of(used_mb: int, total_mb: int) -> str:
     """Return `12 of 64 GiB`, with the unit twice only where the two differ."""
     used, total = show_mb(used_mb), show_mb(total_mb)
     return f"{used[:-4] if used[-3:] == total[-3:] or not used_mb else used} of {total}"
+
+
+def time_range(runtime: Runtime) -> str:
+    """Return `8 min (7–10)`."""
+    seconds, low, high = map(show_seconds, (runtime.seconds, runtime.low, runtime.high))
+    unit = " " + seconds.partition(" ")[2]
+    if low.endswith(unit) and high.endswith(unit):
+        return f"{seconds} ({low.removesuffix(unit)}–{high.removesuffix(unit)})"
+    return f"{seconds} ({low} to {high})"
+
+
+def run_time(prediction: Prediction) -> str | None:
+    runtime = prediction.runtime
+    if runtime is None:
+        return None
+    observed = f"Run time {show_seconds(runtime.observed)}"
+    return f"{observed} → about {time_range(runtime)}" if prediction.changes or prediction.capacity else observed
+
+
+def cost(prediction: Prediction) -> str | None:
+    planned, today = prediction.resource_hours, prediction.today.resource_hours
+    if planned is None or today is None:
+        return None
+    held = (
+        "{:.3g} core-hours and {:.3g} GiB-hours".format
+        if max(*planned, *today) < 1000
+        else "{:,.0f} core-hours and {:,.0f} GiB-hours".format
+    )
+    if planned == today:
+        return f"Executors held {held(*today)}."
+    return f"Executors would hold {held(*planned)}, for {held(*today)} today."
+
+
+def memory_per_task(prediction: Prediction) -> str | None:
+    memory = prediction.memory
+    if memory is None:
+        return None
+    had = "" if memory.task_mb == memory.observed_task_mb else f" ({show_mb(memory.observed_task_mb)} today)"
+    need = "was not measured" if memory.task_need_mb is None else f"is about {show_mb(memory.task_need_mb)}"
+    return f"Each task gets {show_mb(memory.task_mb)} of working memory{had}; the largest task's need {need}."
+
+
+def while_running(prediction: Prediction) -> str | None:
+    """Return what was sampled during a `%%tune` cell."""
+    samples, allocation = prediction.snapshot.samples, prediction.today.allocation
+    if not samples or allocation is None:
+        return None
+    maximum, peak = allocation.queue.maximum, max((each.queue for each in samples), key=lambda used: used.memory_mb)
+    held = share_of(peak.memory_mb, maximum.memory_mb)
+    held += f" and {peak.vcores:,} of {maximum.vcores:,} vcores" if allocation.counts_vcores else ""
+    loads = [each.host_cpus for each in samples if each.host_cpus is not None]
+    busy = f", and the workers had {sum(loads) / len(loads):,.1f} CPUs busy on average" if loads else ""
+    return f"While the cell ran, the queue peaked at {held}{busy}."
 
 
 def vcores_note(prediction: Prediction) -> str | None:

@@ -9,7 +9,7 @@ from tuning_assistant.snapshot.secrets import hide_secrets
 def as_text(prediction: Prediction) -> str:
     grant = prediction.grant
     lines = [sentences.verdict(prediction), *_notes(prediction)]
-    lines += [f"  {key}: {before} -> {after}" for key, before, after in _changes(prediction)]
+    lines += [f"  {key}: {before} -> {after}  {reason}".rstrip() for key, before, after, reason in _changes(prediction)]
     for ceiling in grant.ceilings:
         mark = ">" if ceiling.limit in grant.binding else " "
         count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
@@ -29,11 +29,17 @@ def as_html(prediction: Prediction) -> str:
 
 
 def _notes(prediction: Prediction) -> list[str]:
-    return [*sentences.notices(prediction), *filter(None, [sentences.vcores_note(prediction)])]
+    run_time, memory = sentences.run_time(prediction), prediction.memory
+    lines = [
+        prediction.advice,
+        run_time and f"{run_time}. {sentences.cost(prediction)}",
+        sentences.vcores_note(prediction),
+    ]
+    return [*filter(None, lines), *(memory.warnings if memory else ()), *sentences.notices(prediction)]
 
 
-def _changes(prediction: Prediction) -> list[tuple[str, str, str]]:
+def _changes(prediction: Prediction) -> list[tuple[str, str, str, str]]:
     today = prediction.predictor.settings
     planned = hide_secrets({key: "unset" if value is None else value for key, value in prediction.changes.items()})
-    rows = [(key, today.text(key) or "unset", value) for key, value in planned.items()]
-    return rows + [(key, "", value) for key, value in prediction.yarn.items()]
+    rows = [(key, today.text(key) or "unset", value, prediction.reasons.get(key, "")) for key, value in planned.items()]
+    return rows + [(key, "", value, "") for key, value in prediction.yarn.items()]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tuning_assistant.snapshot.cluster import Cluster
+from tuning_assistant.snapshot.cluster import Cluster, Resources
 from tuning_assistant.snapshot.settings import Settings
 from tuning_assistant.snapshot.workload import Workload
 
@@ -20,6 +20,15 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ignored: dict[str, str] = {}  # asked of a builder once it was too late; `spark.conf` echoes them
     unset_keys: tuple[str, ...] = ()  # not in effect, but a new session would inherit them
     aliases: tuple[str, ...] = ()  # notebook variables other than `spark` that hold the session
+
+
+class Sample(Struct, frozen=True, array_like=True):
+    """One look at the cluster while a cell ran."""
+
+    at: float  # seconds since the epoch
+    application: Resources
+    queue: Resources
+    host_cpus: float | None  # busy logical CPUs, over all workers
 
 
 class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,6 +46,7 @@ class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):
     session: Session | None = None
     cluster: Cluster | None = None
     workload: Workload | None = None
+    samples: tuple[Sample, ...] = ()
     missing: tuple[str, ...] = ()  # one line each: what is absent, and how to supply it
     assumed: tuple[str, ...] = ()  # one line each: a Spark-side input that was neither measured nor configured
 

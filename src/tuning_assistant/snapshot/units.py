@@ -57,7 +57,7 @@ def show_mb(size_mb: float) -> str:
     if size_mb < KIB:
         return f"{size_mb:,.0f} MiB"
     value, unit = (size_mb / KIB, "GiB") if size_mb < 10 * MIB else (size_mb / MIB, "TiB")
-    return f"{value:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{value:,.{1 if value < 100 else 0}f}".removesuffix(".0") + f" {unit}"
 
 
 def show_seconds(seconds: float) -> str:

@@ -1,10 +1,13 @@
 """Everything read from a live driver's JVM, in a handful of Py4J calls."""
 
+import contextlib
 import json
 from dataclasses import dataclass
 from typing import Any
 
 from tuning_assistant.errors import SourceError
+
+_CATCH_UP_MS = 500
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ def read_driver(spark: Any) -> Driver:
 
 
 def _read(spark: Any) -> Driver:
+    from py4j.protocol import Py4JJavaError
+
     context = spark.sparkContext
     jvm, java_context = context._jvm, context._jsc.sc()
     mapper = jvm.com.fasterxml.jackson.databind.ObjectMapper()
@@ -45,6 +50,8 @@ def _read(spark: Any) -> Driver:
     def fetch(java_value: Any) -> Any:
         return json.loads(mapper.writeValueAsString(java_value))
 
+    with contextlib.suppress(Py4JJavaError):  # the UI hears of a job's end a moment after the caller does
+        java_context.listenerBus().waitUntilEmpty(_CATCH_UP_MS)
     environment = fetch(java_context.statusStore().environmentInfo())
     started_with = dict(environment["sparkProperties"])
     profile: dict[str, Any] = next((each for each in environment.get("resourceProfiles") or () if each["id"] == 0), {})

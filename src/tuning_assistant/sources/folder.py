@@ -84,13 +84,18 @@ def describe(
     )
 
 
+def holds_configuration(folder: PathLike) -> bool:
+    path = Path(os.path.expanduser(folder))  # noqa: PTH111 (never raises)
+    return any(os.path.isfile(path / name) for name in _FILES)  # noqa: PTH113 (never raises)
+
+
 def _checked_folder(folder: PathLike) -> Path:
     if not isinstance(folder, str | os.PathLike):
         raise SettingError("The first argument is a folder of configuration files. Give nodes as nodes=[...].")
     path = Path(os.path.expanduser(folder))  # noqa: PTH111 (never raises)
     if not os.path.isdir(path):  # noqa: PTH112 (never raises)
         raise SourceError(f"{public_url(str(folder))!r:.300} is not a folder on this machine.")
-    if not any(os.path.isfile(path / name) for name in _FILES):  # noqa: PTH113
+    if not holds_configuration(path):
         raise SourceError(f"{path} holds none of {', '.join(_FILES)}.")
     return path
 

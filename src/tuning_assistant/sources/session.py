@@ -15,13 +15,15 @@ from tuning_assistant.snapshot.facts import Session, Snapshot
 from tuning_assistant.snapshot.secrets import hide_secrets
 from tuning_assistant.sources import dataproc
 from tuning_assistant.sources.discovery import access_for, resource_manager_urls, spark_ui_urls
-from tuning_assistant.sources.driver import read_driver
+from tuning_assistant.sources.driver import Driver, read_driver
 from tuning_assistant.sources.files import PathLike
 from tuning_assistant.sources.hadoop_conf import local_conf, read_properties
 from tuning_assistant.sources.http import Endpoint
 from tuning_assistant.sources.live import read_live
 from tuning_assistant.sources.planned import NOTEBOOK_CONF
 from tuning_assistant.sources.session_settings import session_facts, settings_in_effect
+from tuning_assistant.sources.spark.listing import with_file_sizes
+from tuning_assistant.sources.stores import HadoopStore
 from tuning_assistant.sources.transport import login_name
 
 _NO_RM = "No ResourceManager is configured, so YARN's limits are unknown. Use ta.attach(resource_manager=URL)."
@@ -59,18 +61,38 @@ def read_session(spark: Any, resource_manager: str | None, ca_bundle: PathLike |
     return _running(spark, resource_manager, ca_bundle)
 
 
+def context_conf(spark: Any) -> dict[str, str]:
+    """Return the settings that say where things are: the session's, or else those of spark-defaults.conf."""
+    if not hasattr(spark, "_jsparkSession"):
+        return _spark_defaults(os.environ)
+    return dict(spark.sparkContext.getConf().getAll())
+
+
+def sampling_target(
+    spark: Any, resource_manager: str | None, ca_bundle: PathLike | None
+) -> tuple[Endpoint | None, str | None]:
+    """Return the session's ResourceManager and application id, without asking either of them anything."""
+    if not hasattr(spark, "_jsparkSession"):
+        return None, None
+    driver = read_driver(spark)
+    return _resource_manager(driver, resource_manager, ca_bundle), driver.app_id
+
+
+def _resource_manager(driver: Driver, given: str | None, ca_bundle: PathLike | None) -> Endpoint | None:
+    on_yarn = driver.started_with.get("spark.master") == "yarn"
+    urls = [given] if given else resource_manager_urls(driver.hadoop, driver.context) if on_yarn else []
+    return Endpoint("the ResourceManager", urls, access_for(driver.hadoop, ca_bundle=ca_bundle)) if urls else None
+
+
 def _running(spark: Any, resource_manager: str | None, ca_bundle: PathLike | None) -> Snapshot:
     driver = read_driver(spark)
     conf, late = settings_in_effect(driver)
     master = conf.get("spark.master", "")
-    on_yarn = master == "yarn"
-    rm_urls = [resource_manager] if resource_manager else []
-    if on_yarn and not rm_urls:
-        rm_urls = resource_manager_urls(driver.hadoop, driver.context)
+    rm = _resource_manager(driver, resource_manager, ca_bundle)
     ui_urls = spark_ui_urls(driver.context, driver.ui_url) if driver.ui_url else []
     access = access_for(driver.hadoop, ca_bundle=ca_bundle)
     reading = read_live(
-        Endpoint("the ResourceManager", rm_urls, access) if rm_urls else None,
+        rm,
         Endpoint("the Spark UI", ui_urls, access) if ui_urls else None,
         local=local_conf(driver.environ),
         app_id=driver.app_id,
@@ -79,9 +101,9 @@ def _running(spark: Any, resource_manager: str | None, ca_bundle: PathLike | Non
     )
 
     missing = list(reading.missing)
-    if not rm_urls:
+    if rm is None:
         kind = master.partition("[")[0].partition(":")[0]
-        missing.append(_NO_RM if on_yarn else f"The master is {kind}, not YARN: no queue or node limit applies.")
+        missing.append(_NO_RM if kind == "yarn" else f"The master is {kind}, not YARN: no queue or node limit applies.")
     if not ui_urls:
         missing.append(_NO_UI)
     own = (
@@ -102,7 +124,7 @@ def _running(spark: Any, resource_manager: str | None, ca_bundle: PathLike | Non
         dataproc_image=dataproc.detect(conf, driver.environ),
         session=session_facts(driver, conf, late, _spark_defaults(driver.environ), aliases),
         cluster=reading.cluster,
-        workload=reading.workload,
+        workload=reading.workload and with_file_sizes(reading.workload, HadoopStore(spark)),
         missing=tuple(missing),
     )
 

@@ -1,0 +1,69 @@
+"""Why a recommendation changes what it changes."""
+
+from tuning_assistant.advice import shapes
+from tuning_assistant.advice.search import guaranteed_executors
+from tuning_assistant.model import demand
+from tuning_assistant.model.containers import slots_per_executor
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.snapshot.units import counted, show_mb
+
+_AIMS = {
+    "fastest": "The fastest plan found",
+    "balanced": "A plan near the fastest that wastes little and leaves other queues their guarantee",
+    "cheapest": "The plan with the fewest resource-hours",
+}
+
+
+def summary(goal: str, today: Prediction, best: Prediction) -> str:
+    if today.runtime is None and (today.cluster is None or goal == "cheapest"):
+        return "Nothing changes: run a job first, so that there is work to size for."
+    if not best.changes:
+        if not today.grant.executors:
+            return "Nothing changes: no executor size that was tried would be granted."
+        return "Today's settings are already good: nothing tried is clearly better for this goal."
+    if today.runtime is None:
+        return "No job has run, so this is sized from the cluster alone, with today's memory per task."
+    return f"{_AIMS[goal]}."
+
+
+def reasons(goal: str, today: Prediction, best: Prediction) -> dict[str, str]:
+    return {key: _reason(key, goal, today, best) for key in best.changes}
+
+
+def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
+    grant = best.grant
+    if key == shapes.CORES:
+        return f"Executors of this size give {counted(grant.slots, 'slot')}, for {today.grant.slots:,} today."
+    if key in (shapes.HEAP, shapes.OVERHEAD):
+        return _memory_reason(key, today, best)
+    if key.startswith("spark.sql."):
+        return _partition_reason("scan" if key == shapes.SPLIT else "shuffle", best)
+    if key == demand.INITIAL and best.demand.initial > today.demand.initial:
+        return "The executors are there from the start, with no ramp-up."
+    if best.demand.dynamic and key != demand.MAXIMUM:
+        return "It may not exceed the maximum."
+    if goal == "balanced" and grant.executors == guaranteed_executors(best):
+        return "That fills the queue's guarantee, and leaves other queues theirs."
+    if any(limit not in ("requested", "max-executors", "tasks") for limit in grant.binding):
+        return "That is all that YARN will grant."
+    return "More would add cost faster than they save time." if best.runtime else "That is one slot for each vcore."
+
+
+def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
+    before_mb, after_mb = (
+        (plan.executor.heap_mb if key == shapes.HEAP else plan.executor.overhead_mb) / slots_per_executor(plan.settings)
+        for plan in (today, best)
+    )
+    memory = best.memory
+    need_mb = memory and (memory.heap_need_mb if key == shapes.HEAP else memory.overhead_need_mb)
+    change = f"{show_mb(after_mb)} for each task, from {show_mb(before_mb)}"
+    if need_mb and abs(after_mb - before_mb) > 0.1 * before_mb:
+        return f"{change}: an executor was seen to need about {show_mb(need_mb)}, headroom included."
+    return f"It follows the cores: {change}."
+
+
+def _partition_reason(kind: str, best: Prediction) -> str:
+    stages = [stage for stage in best.stages if stage.kind == kind]
+    stage = max(stages, key=lambda each: abs(each.tasks - each.observed_tasks))
+    tasks, slots = counted(stage.tasks, "task"), counted(best.grant.slots, "slot")
+    return f"Stage {stage.stage_id} goes from {stage.observed_tasks:,} to {tasks}, for {slots}."

@@ -1,0 +1,109 @@
+"""Choose the best candidate for a goal, and change no more than that takes. docs/recommending.md has the rules."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tuning_assistant.advice import shapes
+from tuning_assistant.advice.reasons import reasons, summary
+from tuning_assistant.advice.search import WORTH_A_CHANGE, Search, guaranteed_executors, seconds, warnings
+from tuning_assistant.errors import TuningError
+from tuning_assistant.model.containers import slots_per_executor
+from tuning_assistant.model.prediction import Prediction, Predictor
+
+GOALS = ("fastest", "balanced", "cheapest")
+_WORTH_A_RESTART = 1.05
+_BALANCED_PATIENCE = 1.15  # how much longer than the fastest it may run, to cost less
+_GIB_PER_CORE = 4  # where no cluster says how memory and cores weigh against each other
+_MEMORY_STEPS = (1.0, 0.75, 0.5, 0.35, 0.2, 0.1)
+
+
+def recommend(predictor: Predictor, goal: str) -> Prediction:
+    if goal not in GOALS:
+        raise TuningError(f"There is no goal {goal!r}. Choose from: {', '.join(GOALS)}.")
+    today, search = predictor.today, Search(predictor, goal)
+    if today.runtime:
+        best = _for_work(search)
+    else:
+        best = _for_cluster(search) if today.cluster and goal != "cheapest" else today
+    return replace(best, advice=summary(goal, today, best), reasons=reasons(goal, today, best))
+
+
+def _for_work(search: Search) -> Prediction:
+    today, goal = search.today, search.goal
+    plans = [plan for plan in search.candidates() if plan.runtime and _fair(plan, goal)]
+    if not plans:
+        return today
+    fewest = min(map(warnings, plans))  # a plan that spills or is killed would not keep its predicted time
+    plans = [plan for plan in plans if warnings(plan) == fewest]
+    if goal == "cheapest":
+        near = _within(plans, _cost, WORTH_A_CHANGE)
+    elif goal == "balanced":
+        near = _within(_within(plans, seconds, _BALANCED_PATIENCE), _cost, 1.1 if today in plans else WORTH_A_CHANGE)
+    else:
+        near = _within(plans, seconds, _WORTH_A_RESTART if today in plans else WORTH_A_CHANGE)
+    if today in near or any(not plan.changes for plan in near):
+        return today
+    best = min(_within(near, seconds, WORTH_A_CHANGE), key=lambda plan: (len(plan.changes), _cost(plan)))
+    if goal != "cheapest":
+        best = _with_spare_memory(search, best)
+    return _pruned(search, best)
+
+
+def _for_cluster(search: Search) -> Prediction:
+    """With no work seen: the most slots at today's memory per task, in executors of about four cores."""
+    today = search.today
+    plans = [plan for plan in search.candidates() if _fair(plan, search.goal)]
+    if not plans:
+        return today
+    near = _within(plans, lambda plan: 1 / plan.grant.slots, _WORTH_A_RESTART)
+    return min(
+        near, key=lambda plan: (bool(plan.changes), abs(slots_per_executor(plan.settings) - 4), len(plan.changes))
+    )
+
+
+def _within(plans: list[Prediction], measure: Callable[[Prediction], float], ratio: float) -> list[Prediction]:
+    least = min(map(measure, plans))
+    return [plan for plan in plans if measure(plan) <= least * ratio]
+
+
+def _fair(plan: Prediction, goal: str) -> bool:
+    most = guaranteed_executors(plan) if goal == "balanced" else None
+    return most is None or plan.grant.executors <= most
+
+
+def _cost(plan: Prediction) -> float:
+    """Return core-hours plus memory, at the cluster's own ratio of one to the other."""
+    core_hours, gib_hours = plan.resource_hours or (0, 0)
+    nodes = plan.cluster.nodes if plan.cluster else ()
+    vcores = sum(node.total.vcores for node in nodes)
+    gib_per_core = sum(node.total.memory_mb for node in nodes) / 1024 / vcores if vcores else _GIB_PER_CORE
+    return core_hours + gib_hours / gib_per_core
+
+
+def _with_spare_memory(search: Search, best: Prediction) -> Prediction:
+    """Give back as much of a cut in memory as costs no executor: tomorrow's data may be larger."""
+    low, cores = best.executor, best.executor.vcores
+    high = search.predictor.evaluate(shapes.keeping_memory(search.today, cores)).executor
+    for share in _MEMORY_STEPS:
+        heap_mb, overhead_mb = (
+            max(less, more if share == 1 else int(less + (more - less) * share) // 128 * 128)
+            for less, more in ((low.heap_mb, high.heap_mb), (low.overhead_mb, high.overhead_mb))
+        )
+        rest = {key: value for key, value in best.changes.items() if key != shapes.OVERHEAD}
+        roomier = search.attempt(rest | shapes.sized(search.today, cores, heap_mb, overhead_mb))
+        if roomier and roomier.grant.executors >= best.grant.executors and _fair(roomier, search.goal):
+            return roomier
+    return best
+
+
+def _pruned(search: Search, best: Prediction) -> Prediction:
+    """Drop each change, other than the executor's shape, that earns too little."""
+    measure = _cost if search.goal == "cheapest" else seconds
+    limit = measure(best) * WORTH_A_CHANGE
+    for dropped in [key for key in best.changes if key not in (shapes.CORES, shapes.HEAP, shapes.OVERHEAD)]:
+        plain = search.attempt({key: value for key, value in best.changes.items() if key != dropped})
+        if plain is None or not _fair(plain, search.goal) or warnings(plain) > warnings(best):
+            continue
+        if measure(plain) <= limit and _cost(plain) <= _cost(best) * WORTH_A_CHANGE:
+            best = plain
+    return best

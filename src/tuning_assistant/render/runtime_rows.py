@@ -1,0 +1,61 @@
+"""The data of the Run time tab's two charts."""
+
+from typing import Any
+
+from tuning_assistant.model.containers import slots_per_executor
+from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.render.chart_rows import ChartData
+
+_CURVE_POINTS = 14
+_TIMELINE_POINTS = 50
+
+
+def curve(prediction: Prediction) -> ChartData:
+    """Run time against the number of the plan's executors, with today, the plan and YARN's ceiling marked."""
+    replayer, runtime, grant = prediction.predictor.replayer, prediction.runtime, prediction.grant
+    if replayer is None or runtime is None:
+        return None
+    each = slots_per_executor(prediction.settings)
+    had = max((held for _, held, _ in runtime.observed_usage.steps), default=each) / each
+    planned = grant.executors if prediction.capacity else had
+    ceiling = min((c.executors for c in grant.ceilings if c not in prediction.demand.ceilings), default=None)
+    most = max(2 * had, 1.3 * planned, min(1.15 * (ceiling or 0), 4 * max(had, planned)), 4)
+    least = max(min(had, planned) / 2, 1)
+    counts = {round(least * (most / least) ** (step / _CURVE_POINTS)) for step in range(_CURVE_POINTS + 1)}
+    unit, name = _unit(runtime.observed)
+
+    rows: list[dict[str, Any]] = [{"mark": "title", "text": f"Run time in {name}, by executors of {each} slots"}]
+    for count in sorted(counts | {max(round(planned), 1)}):
+        if point := replayer.replay(prediction.settings, prediction.capacity_of(count)):
+            times = {"time": point.seconds / unit, "low": point.low / unit, "high": point.high / unit}
+            rows.append({"mark": "curve", "executors": count, **times})
+    rows.append({"mark": "point", "executors": had, "time": runtime.observed / unit, "text": "today", "plan": False})
+    if prediction.changes or prediction.capacity:
+        rows.append(
+            {"mark": "point", "executors": planned, "time": runtime.seconds / unit, "text": "plan", "plan": True}
+        )
+    if ceiling is not None and ceiling <= most:
+        rows.append({"mark": "ceiling", "executors": ceiling, "text": "YARN's ceiling"})
+    return {"rows": rows, "height": 100}
+
+
+def timeline(prediction: Prediction) -> ChartData:
+    """Slots held and busy while jobs run, as observed and as predicted."""
+    runtime = prediction.runtime
+    if runtime is None:
+        return None
+    unit, name = _unit(runtime.observed)
+    rows: list[dict[str, Any]] = [{"mark": "title", "text": f"Slots over {name}: held (line) and busy (filled)"}]
+    runs = {"observed": runtime.observed_usage}
+    if prediction.changes or prediction.capacity:
+        runs["predicted"] = runtime.usage
+    for run, usage in runs.items():
+        moments = usage.timeline(_TIMELINE_POINTS)
+        for moment in (*(first._replace(seconds=0) for first in moments[:1]), *moments):
+            slots = {"held": round(moment.held, 2), "busy": round(moment.busy, 2)}
+            rows.append({"mark": "slots", "run": run, "time": round(moment.seconds / unit, 3), **slots})
+    return {"rows": rows, "height": 62}
+
+
+def _unit(seconds: float) -> tuple[int, str]:
+    return (1, "seconds") if seconds < 180 else (60, "minutes") if seconds < 10_800 else (3600, "hours")

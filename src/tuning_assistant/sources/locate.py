@@ -1,0 +1,106 @@
+"""Read whatever a user names: a saved snapshot, an event log, a web address or an application id."""
+
+import os
+import re
+import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SourceError, TuningError
+from tuning_assistant.snapshot import saved
+from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.sources import files, outside, session
+from tuning_assistant.sources.discovery import access_for, resource_manager_urls
+from tuning_assistant.sources.eventlog import HadoopStore, find_event_log, read_event_log
+from tuning_assistant.sources.files import PathLike
+from tuning_assistant.sources.hadoop_conf import local_conf
+from tuning_assistant.sources.spark import read_application
+from tuning_assistant.sources.stores import FsspecStore, Store
+
+_HEAD_BYTES = 256
+_QUICK_SECONDS = 1.0
+
+
+def is_application_id(source: object) -> bool:
+    pattern = r"application_[0-9]+_[0-9]+|local-[0-9]+|app-[0-9]+-[0-9]+"
+    return isinstance(source, str) and bool(re.fullmatch(pattern, source)) and not os.path.lexists(source)
+
+
+def is_web_address(source: object) -> bool:
+    return isinstance(source, str) and bool(re.match(r"\s*(https?://|[\w.-]+:[0-9]+($|[/,]))", source, re.IGNORECASE))
+
+
+def read_path(path: PathLike) -> Snapshot:
+    name = files._name(path)
+    store = _live_store(name) or FsspecStore()
+    with files._explained("read", name):
+        entry = store.entry(name)
+        if not entry.is_folder:
+            with store.open(entry.path) as stream:
+                if saved.looks_saved(head := stream.read(_HEAD_BYTES)):
+                    if entry.size_bytes > saved.MAX_BYTES:
+                        raise SourceError(f"{files._shown(name)} is over {saved.MAX_BYTES >> 20} MiB, the limit.")
+                    return saved.loads(head + b"".join(iter(lambda: stream.read(1 << 20), b"")), files._shown(name))
+    return read_event_log(name, progress=True, store=store)
+
+
+def write_path(path: PathLike, snapshot: Snapshot) -> None:
+    name = files._name(path)
+    store = _live_store(name)
+    (store.write_text if isinstance(store, HadoopStore) else files.write_text)(name, saved.dumps(snapshot))
+
+
+def read_address(url: str, ca_bundle: PathLike | None) -> Snapshot:
+    """Read a Spark UI or History Server. Where neither is there and it says so at once, try a ResourceManager."""
+    if not re.search(r"/cluster\b|/ws/v1|,", url):
+        started = time.monotonic()
+        try:
+            return read_application(url, access_for({}, ca_bundle=ca_bundle))
+        except SourceError as error:
+            if re.search(r"/(history|proxy|api/v1)/", url) or time.monotonic() - started > _QUICK_SECONDS:
+                raise
+            try:
+                return outside.connect(url, ca_bundle=ca_bundle)
+            except SourceError:
+                raise error from None
+    named = re.search(r"application_[0-9]+_[0-9]+", url)
+    return outside.connect(url, app_id=named and named[0], ca_bundle=ca_bundle)
+
+
+def read_application_id(app_id: str, resource_manager: str | None, ca_bundle: PathLike | None) -> Snapshot:
+    """Read a running application through YARN, or an ended one from its log, on the cluster as it is now."""
+    spark = session.active_session()
+    conf = session.context_conf(spark)
+    rm_urls = [resource_manager] if resource_manager else resource_manager_urls(local_conf(os.environ).keys, conf)
+    known = None
+    if rm_urls and app_id.startswith("application_"):
+        known = _or_none(rm_urls, ca_bundle, app_id=app_id)
+        if known and known.workload:
+            return known
+    try:
+        store = HadoopStore(spark) if conf and hasattr(spark, "_jsparkSession") else None
+        logged = read_event_log(find_event_log(app_id, conf, store), progress=True, store=store)
+    except SourceError as error:
+        if known is None:
+            raise
+        return replace(known, missing=(*known.missing, str(error)))
+    if known is None and rm_urls and app_id.startswith("application_"):  # YARN forgets old applications
+        known = _or_none(rm_urls, ca_bundle, queue=logged.queue or logged.conf.get("spark.yarn.queue"))
+    if known is None or known.cluster is None:
+        return logged
+    return replace(logged, cluster=known.cluster, queue=known.queue, taken_at=known.taken_at)
+
+
+def _or_none(rm_urls: list[str], ca_bundle: PathLike | None, **what: Any) -> Snapshot | None:
+    try:
+        return outside.connect(rm_urls, ca_bundle=ca_bundle, **what)
+    except TuningError:
+        return None
+
+
+def _live_store(name: str) -> Store | None:
+    """A running session already reaches gs:// and hdfs://, with the right credentials."""
+    spark = session.active_session()
+    remote = re.match(r"(gs|hdfs|viewfs|s3a|abfss?|wasbs?)://", name)
+    return HadoopStore(spark) if remote and hasattr(spark, "_jsparkSession") else None

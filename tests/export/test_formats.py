@@ -1,0 +1,83 @@
+"""What the exports say. tests/live runs the cell for real."""
+
+import ast
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tuning_assistant as ta
+
+HOSTILE = "a\"b' $(touch x) `y` \\\nimport os  # \u2028 é"
+
+
+def configured(cell):
+    calls = [node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Call)]
+    calls = [call for call in calls if getattr(call.func, "attr", "") in ("config", "set") and len(call.args) == 2]
+    return {call.args[0].value: call.args[1].value for call in calls if isinstance(call.args[0], ast.Constant)}
+
+
+def test_a_restart_says_what_goes_and_comments_on_each_change():
+    cell = ta.demo("busy-nodes").what_if({"spark.executor.cores": 8, "spark.executor.memoryOverhead": "900"}).export()
+    assert "DataFrames, caches and temporary views" in cell
+    assert '.config("spark.executor.cores", "8")  # was 15' in cell
+    assert '.config("spark.executor.memoryOverhead", "900m")  # was not set' in cell
+    assert configured(cell)["spark.executor.memory"] == "12100m"
+    assert "tuning_assistant" not in cell
+
+
+def test_sql_settings_alone_do_not_stop_the_session():
+    cell = ta.demo("busy-nodes").what_if({"spark.sql.shuffle.partitions": 60}).export()
+    assert ".stop()" not in cell
+    assert 'spark.conf.set("spark.sql.shuffle.partitions", "60")' in cell
+
+
+def test_a_static_sql_setting_restarts():
+    assert ".stop()" in ta.describe().what_if({"spark.sql.extensions": "my.Extension"}).export()
+
+
+def test_driver_memory_is_said_and_not_pretended():
+    cell = ta.describe().what_if({"spark.driver.memory": "4g"}).export("builder")
+    assert "spark.driver.memory" not in configured(cell)
+    assert "spark.driver.memory=4g" in cell
+    assert "spark-defaults.conf" in cell
+    assert ".stop()" not in cell
+
+
+@pytest.mark.parametrize("name", ["builder", "spark-submit"])
+def test_what_others_must_do_comes_first(name):
+    tuner = ta.demo("idle-queue")
+    factor = {"yarn.scheduler.capacity.root.reports.user-limit-factor": 2}
+    assert tuner.what_if({}, yarn=factor).export(name).startswith("# Needs an administrator first")
+    assert tuner.what_if({}, workers=8).export(name).startswith("# Needs 8 workers first")
+
+
+@pytest.mark.parametrize("name", ["builder", "spark-submit"])
+def test_a_secret_is_named_and_not_printed(name):
+    plan = ta.describe(conf={"spark.db.password": "planted"}).what_if({"spark.executor.cores": 2})
+    assert "spark.db.password" in plan.export(name)
+    assert "planted" not in plan.export(name) + repr(plan) + plan._repr_html_()
+
+
+@given(st.text(max_size=12).map(lambda text: f"<{text}{HOSTILE}>"))
+def test_text_stays_text_in_the_cell(text):
+    tuner = ta.describe(conf={"spark.app.name": text, "spark.myapp.note": text})
+    cell = tuner.what_if({"spark.app.name": text + "2"}).export()
+    assert configured(cell) == {"spark.app.name": text + "2", "spark.myapp.note": text}
+    assert not any(isinstance(node, ast.Import) for node in ast.walk(ast.parse(cell)))
+
+
+def test_a_shell_reads_the_command_as_meant(tmp_path):
+    conf = {"spark.submit.deployMode": "cluster", "spark.app.name": HOSTILE, "spark.executor.memoryOverhead": "2g"}
+    text = ta.describe(conf=conf).what_if({"spark.driver.memory": "4g", "spark.executor.memoryOverhead": None}).export()
+    script = f"spark-submit() {{ printf '%s\\0' \"$@\"; }}\n{text}"
+    words = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True, cwd=tmp_path).stdout
+    expected = {f"spark.app.name={HOSTILE}", "spark.driver.memory=4g", "spark.executor.memoryOverhead=384m", "cluster"}
+    assert expected <= set(words.split("\0"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_format_lists_the_known_ones():
+    with pytest.raises(ta.TuningError, match="builder, spark-submit"):
+        ta.describe().what_if({}).export("yaml")
