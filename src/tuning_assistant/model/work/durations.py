@@ -1,8 +1,11 @@
 """How long a stage's tasks would take if there were more or fewer of them, or if they shared cores."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
+from tuning_assistant.model.work.splits import Shape
 from tuning_assistant.snapshot.workload import QUANTILES, Query, Stage
 
 Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order
@@ -16,14 +19,14 @@ _GOLDEN_RATIO = 0.6180339887498949
 class TaskTimes:
     """A stage's tasks, each as a fixed cost, a share of the data, and a hot key's excess."""
 
-    def __init__(self, stage: Stage, query: Query | None, *, by_key: bool, detail: int) -> None:
-        """`detail` is how many runs of equal tasks may stand for the stage."""
+    def __init__(self, stage: Stage, query: Query | None, *, divisible: bool, detail: int) -> None:
+        """`detail` is the most tasks that are replayed one by one. More are replayed as runs of equal tasks."""
         self._stage, self._detail = stage, detail
         self._seconds = seconds = _task_seconds(stage)
         self.count = count = len(seconds)
         self.total = float(seconds.sum())
         self.longest = float(seconds.max(initial=0))
-        self._runs: dict[int, tuple[Runs, float, float]] = {}
+        self._runs: dict[tuple[int, Shape], tuple[Runs, float, float]] = {}
         python_call_site = any(clue in stage.name for clue in (".py:", "<ipython", "<stdin>", "PythonRDD"))
         self.runs_python = query.runs_python if query else python_call_site
         self.cpu = stage.totals.cpu_ms / 1000
@@ -33,35 +36,45 @@ class TaskTimes:
         # Opening a file or a shuffle costs a task about as much again as launching it.
         self._fixed = min(max(2 * outside_run, 0), float(seconds.min()) if count else 0, middle / 2)
         self._hot = np.zeros(count)
-        if by_key:
+        if not divisible:
             self._hot = np.where(seconds > _HOT_RATIO * middle + 0.05, seconds - middle, 0.0)
         self._shared = np.concatenate(([0.0], (seconds - self._fixed - self._hot).cumsum()))
-        self._slowest = np.argsort(-seconds, kind="stable")[: max(detail // 4, 1)]
+        self._positions = np.arange(count + 1.0)
+        self._hot_at = np.flatnonzero(self._hot)
+        # Runs split the slots among them, so replaying them costs the square of their number.
+        self._coarse = max(math.isqrt(detail) // 2, 1)
+        # Only a task that is longer than every later one can be the last to finish.
+        leaders = np.flatnonzero(seconds == np.maximum.accumulate(seconds[::-1])[::-1])
+        self._slowest = leaders[: self._coarse + 1]
 
-    def runs(self, planned_tasks: int) -> tuple[Runs, float, float]:
+    def runs(self, planned_tasks: int, shape: Shape) -> tuple[Runs, float, float]:
         """Return the tasks under a planned count, their total seconds, and the longest."""
-        if planned_tasks not in self._runs:
+        if (planned_tasks, shape) not in self._runs:
             if len(self._runs) > 64:
                 self._runs.clear()
             # Failed tasks and unfinished stages make the tasks seen differ from the stage's count.
             count = max(round(self.count * planned_tasks / self._stage.tasks), 1)
-            runs = self._divided(count) if self.count else []
+            runs = self._divided(count, shape) if self.count else []
             total = sum(tasks * seconds for tasks, seconds in runs)
-            self._runs[planned_tasks] = runs, total, max((seconds for _, seconds in runs), default=0.0)
-        return self._runs[planned_tasks]
+            self._runs[planned_tasks, shape] = runs, total, max((seconds for _, seconds in runs), default=0.0)
+        return self._runs[planned_tasks, shape]
 
-    def _divided(self, count: int) -> Runs:
-        if count == self.count <= self._detail:
+    def _divided(self, count: int, shape: Shape) -> Runs:
+        if count == self.count <= self._detail and not shape:
             return [(1, seconds) for seconds in self._seconds.tolist()]
         # The slowest tasks keep runs of their own, where they were in the order.
         slow = self._slowest * count // self.count
-        even = np.arange(count + 1) if count <= self._detail else np.linspace(0, count, self._detail // 2 + 1)
+        even = np.arange(count + 1) if count <= self._detail else np.linspace(0, count, self._coarse + 1)
         edges = np.unique(np.concatenate((even.round().astype(np.int64), slow, slow + 1)))
         tasks = np.diff(edges)
-        shared = np.diff(np.interp(edges * (self.count / count), np.arange(self.count + 1), self._shared))
-        hot_at = np.flatnonzero(self._hot)
-        hot_run = np.searchsorted(edges, hot_at * count // self.count, side="right") - 1
-        hot = np.bincount(hot_run, self._hot[hot_at], len(tasks))
+        if shape:
+            counts, sizes = np.array(((0, 0), *shape)).T
+            along, work = counts.cumsum(), (counts * sizes).cumsum()
+            shared = np.diff(np.interp(edges * (along[-1] / count), along, work * (self._shared[-1] / work[-1])))
+        else:
+            shared = np.diff(np.interp(edges * (self.count / count), self._positions, self._shared))
+        hot_run = np.searchsorted(edges, self._hot_at * count // self.count, side="right") - 1
+        hot = np.bincount(hot_run, self._hot[self._hot_at], len(tasks))
         return list(zip(tasks.tolist(), ((shared + hot) / tasks + self._fixed).tolist(), strict=True))
 
     def cpu_share(self, observed_load: float) -> float:

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from statistics import median
 from typing import NamedTuple
 
+from tuning_assistant.model.demand import initial_executors
 from tuning_assistant.model.work import scheduler
 from tuning_assistant.model.work.durations import TaskTimes
 from tuning_assistant.model.work.episodes import History
@@ -13,13 +15,13 @@ from tuning_assistant.model.work.memory import Memory, MemoryModel
 from tuning_assistant.model.work.results import Capacity, Runtime, Usage
 from tuning_assistant.model.work.scheduler import Load, Outcome
 from tuning_assistant.model.work.stages import StagePlan, StagePlanner
-from tuning_assistant.model.work.supply import Dynamic, Recorded, Supply
+from tuning_assistant.model.work.supply import Arriving, Dynamic, Recorded, Supply
 from tuning_assistant.snapshot.settings import Settings
 from tuning_assistant.snapshot.units import counted, show_seconds
 from tuning_assistant.snapshot.workload import Workload
 
 _DYNAMIC = "spark.dynamicAllocation."
-_RUN_BUDGET = 1200  # runs of equal tasks in one replay; a workload with no more tasks is replayed one by one
+_TASK_BUDGET = 1500  # replayed one by one, and shared among the stages by their time
 _ASSUMED_STARTUP_SECONDS = 6.0
 _MOST_SCALED = 1.15  # time that the replay of the run itself misses beyond this is taken to be a fixed wait
 
@@ -111,13 +113,13 @@ class Replayer:
     @cached_property
     def _times(self) -> list[TaskTimes]:
         planner, seconds = self._planner, self._observed_stage_seconds
-        small, total = sum(stage.tasks for stage in planner.stages) <= _RUN_BUDGET, sum(seconds) or 1.0
+        small, total = sum(stage.tasks for stage in planner.stages) <= _TASK_BUDGET, sum(seconds) or 1.0
         times = []
         for stage, query, plan, own in zip(
             planner.stages, planner.queries, self.plan_stages(self._before), seconds, strict=True
         ):
-            detail = max(int(_RUN_BUDGET * own / total), stage.tasks + stage.failed_tasks if small else 0, 3)
-            times.append(TaskTimes(stage, query, by_key=plan.kind == "shuffle", detail=detail))
+            detail = max(int(_TASK_BUDGET * own / total), stage.tasks + stage.failed_tasks if small else 0, 3)
+            times.append(TaskTimes(stage, query, divisible=plan.divisible, detail=detail))
         return times
 
     @cached_property
@@ -169,8 +171,7 @@ class Replayer:
         """The seconds from asking for an executor to having it, and whether they were measured."""
         before, waits = self._before, []
         if before.flag(_DYNAMIC + "enabled"):
-            keys = (_DYNAMIC + "minExecutors", _DYNAMIC + "initialExecutors", "spark.executor.instances")
-            added = sorted(one.added_at for one in self._workload.executors)[max(before.integer(k, 0) for k in keys) :]
+            added = sorted(one.added_at for one in self._workload.executors)[initial_executors(before) :]
             backlog_seconds, cores = before.seconds(_DYNAMIC + "schedulerBacklogTimeout"), self._planner.cores
             # The first backlog since the last arrival is what asked for the next.
             backlogs = sorted(
@@ -187,8 +188,14 @@ class Replayer:
     def _supply(self, after: Settings, capacity: Capacity | None) -> Supply:
         if capacity is None:
             return Recorded(self._planner.cores, self._task_cpus, self._fallback_slots)
+        cores, was_dynamic = self._planner.cores, self._before.flag(_DYNAMIC + "enabled")
         if not capacity.dynamic:
-            return Supply(capacity.slots)
+            return Supply(capacity.slots) if was_dynamic else Arriving(cores, capacity.slots)
+        # Executors that earlier cells had brought will be there again.
+        warm = cores.at(self._history.episodes[0].started_at) // self._task_cpus
+        if was_dynamic and warm > initial_executors(self._before) * self._observed_slots_each:
+            executors = max(math.ceil(warm / capacity.slots_per_executor), capacity.initial_executors)
+            capacity = replace(capacity, initial_executors=executors)
         stages = self._planner.stages
         caching = not after.is_set(_DYNAMIC + "cachedExecutorIdleTimeout") and any(one.cached_rdds for one in stages)
         tracking = not after.flag("spark.shuffle.service.enabled") and not after.is_set(
@@ -205,7 +212,7 @@ class Replayer:
         old_cores = (capacity.observed_physical_cores or cores) if capacity else None
         loads, doubts = [], []
         for plan, times, rivals, was in zip(plans, self._times, self._rivals, self._observed_widths, strict=True):
-            runs, total, longest = times.runs(plan.tasks)
+            runs, total, longest = times.runs(plan.tasks, plan.shape)
             tasks = times.count and max(round(times.count * plan.tasks / plan.observed_tasks), 1)
             width = _width(tasks, total, longest, rivals, capacity.slots) if capacity else was
             old_load = was / old_cores if old_cores else 1.0

@@ -12,6 +12,7 @@ _FILES = "spark.sql.files."
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
 
 Files = tuple[tuple[int, int], ...]  # (size in bytes, how many files have it)
+Shape = tuple[tuple[int, float], ...]  # (how many tasks, the relative size of each), in launch order
 
 
 def grouped(file_bytes: Iterable[int]) -> Files:
@@ -48,36 +49,42 @@ class ScanRule:
         return max(min(self.max_bytes, max(self.open_cost_bytes, total // self.min_partitions)), 1)
 
 
+def task_count(shape: Shape) -> int:
+    return sum(tasks for tasks, _ in shape)
+
+
 @lru_cache(maxsize=4096)
-def scan_tasks(rule: ScanRule, files: Files, splittable: bool) -> int:
+def scan_partitions(rule: ScanRule, files: Files, splittable: bool) -> Shape:
     """Mirrors PartitionedFileUtil.splitFiles and FilePartition.getFilePartitions."""
     split = rule.split_bytes(files)
     pieces: Counter[int] = Counter()
     for size, count in files:
         whole, rest = divmod(size, split) if splittable else (0, size)
         pieces[split] += whole * count
-        if rest or not splittable:
+        if rest:
             pieces[rest] += count
-    tasks = _packed(pieces, split, rule.open_cost_bytes)
-    if rule.max_partitions and tasks > rule.max_partitions:
+    shape = _packed(+pieces, split, rule.open_cost_bytes)
+    if rule.max_partitions and task_count(shape) > rule.max_partitions:
         total = sum((size + rule.open_cost_bytes) * count for size, count in pieces.items())
-        return _packed(pieces, -(-total // rule.max_partitions), rule.open_cost_bytes)
-    return tasks
+        return _packed(+pieces, -(-total // rule.max_partitions), rule.open_cost_bytes)
+    return shape
 
 
-def _packed(pieces: Mapping[int, int], limit: int, open_cost: int) -> int:
+def _packed(pieces: Mapping[int, int], limit: int, open_cost: int) -> Shape:
     """Next-fit decreasing, with equal pieces placed together so that a million cost no more than one."""
-    partitions = filled = 0
+    closed: list[tuple[int, float]] = []
+    filled = data = 0  # of the open partition, with and without the cost of opening
     for size in sorted(pieces, reverse=True):
-        count, step = pieces[size], max(size + open_cost, 1)
-        if partitions and filled + size <= limit:
+        count, step = pieces[size], size + open_cost
+        if filled and filled + size <= limit:
             joining = min(count, (limit - size - filled) // step + 1)
-            count, filled = count - joining, filled + joining * step
+            count, filled, data = count - joining, filled + joining * step, data + joining * size
         if count:
             each = max((limit - size) // step + 1, 1)
-            opened = -(-count // each)
-            partitions, filled = partitions + opened, (count - (opened - 1) * each) * step
-    return partitions
+            full, last = (count - 1) // each, (count - 1) % each + 1
+            closed += [(1, data), (full, each * size)]
+            filled, data = last * step, last * size
+    return tuple((tasks, size) for tasks, size in (*closed, (1, data)) if tasks and size)
 
 
 @dataclass(frozen=True)
@@ -110,17 +117,22 @@ class ShuffleRule:
             ),
         )
 
-    def tasks(self, size_bytes: int) -> tuple[int, int, int]:
-        """Return the count if partitions are equal, and the fewest and most if not. Mirrors ShufflePartitionsUtil."""
+    def tasks(self, size_bytes: int) -> tuple[float, int, int]:
+        """Return the likely count, whose fraction is a smaller last task, and the fewest and most.
+
+        Mirrors ShufflePartitionsUtil.coalescePartitions.
+        """
         if not self.coalesces:
             return self.partitions, self.partitions, self.partitions
         size = max(size_bytes, 1)
         target = max(self.min_bytes, min(self.advisory_bytes, math.ceil(size / self.min_partitions)), 1)
         each = size / self.partitions
-        merged = max(int(target / each), 1)
-        whole, rest = divmod(self.partitions, merged)
-        # A piece under the minimum size joins its neighbour.
-        count = whole + (rest * each >= self.min_bytes and rest > 0)
-        count = max(min(count, int(size / max(self.min_bytes, 1))), 1)
-        fewest = max(min(count, int(size / max(target + each, 2 * self.min_bytes))), 1)
-        return count, fewest, max(count, min(self.partitions, math.ceil(2 * size / target) - 1))
+        fitting = target / each
+        # Partitions are only nearly equal: where the last one just fits, it does so half the time.
+        merged = max(fitting - 0.5 if fitting >= 8 or abs(fitting - round(fitting)) < 0.05 else int(fitting), 1)
+        count = self.partitions / merged
+        if count % 1 * merged * each < self.min_bytes:  # a piece under the minimum joins its neighbour
+            count = int(count)
+        count = max(min(count, size // max(self.min_bytes, 1)), 1)
+        fewest = max(min(int(count), int(size / max(target + each, 2 * self.min_bytes))), 1)
+        return count, fewest, max(math.ceil(count), min(self.partitions, math.ceil(2 * size / target) - 1))

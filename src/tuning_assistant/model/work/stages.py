@@ -1,5 +1,6 @@
 """How many tasks each stage would have under other settings."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +8,16 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from tuning_assistant.model.work.splits import Files, ScanRule, ShuffleRule, default_parallelism, grouped, scan_tasks
+from tuning_assistant.model.work.splits import (
+    Files,
+    ScanRule,
+    Shape,
+    ShuffleRule,
+    default_parallelism,
+    grouped,
+    scan_partitions,
+    task_count,
+)
 from tuning_assistant.snapshot.catalog import SETTINGS
 from tuning_assistant.snapshot.settings import Settings
 from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload
@@ -38,6 +48,8 @@ class StagePlan(NamedTuple):
     tasks_high: int
     note: str = ""
     attempt: int = 0
+    shape: Shape = ()  # how the data is divided, where that changes and is known
+    divisible: bool = True  # whether its slowest task shrinks with the rest
 
 
 class _Rules(NamedTuple):
@@ -52,8 +64,11 @@ class _Layout(NamedTuple):
     scans: tuple[Files, ...]
     splittable: bool
 
+    def shape(self, rule: ScanRule) -> Shape:
+        return tuple(run for files in self.scans for run in scan_partitions(rule, files, self.splittable))
+
     def tasks(self, rule: ScanRule) -> int:
-        return max(sum(scan_tasks(rule, files, self.splittable) for files in self.scans), 1)
+        return max(task_count(self.shape(rule)), 1)
 
 
 @dataclass
@@ -126,7 +141,9 @@ class StagePlanner:
             plan = self._replanned(one, self._old(one.own, one.cores), new_rules[one.own, now])
             filler = by_id.get(one.stage.cached_by) if one.stage.cached_by is not None else None
             if filler and filler.observed_tasks == plan.observed_tasks:
-                plan = plan._replace(tasks=filler.tasks, tasks_low=filler.tasks_low, tasks_high=filler.tasks_high)
+                plan = plan._replace(
+                    tasks=filler.tasks, tasks_low=filler.tasks_low, tasks_high=filler.tasks_high, shape=filler.shape
+                )
             plans.append(by_id.setdefault(plan.stage_id, plan) if not plan.attempt else plan)
         if len(self._plans) > 256:
             self._plans.clear()
@@ -153,6 +170,7 @@ class StagePlanner:
 
         def governed(kind: Kind, note: str = "", layouts: tuple[_Layout, ...] = (), follows: bool = False) -> _Governed:
             plan = StagePlan(stage.id, stage.name, kind, count, count, count, count, note, stage.attempt)
+            plan = plan._replace(divisible=kind != "shuffle" and note != _UNSPLITTABLE)
             return _Governed(stage, own, cores, plan, layouts, follows)
 
         if stage.attempt:
@@ -190,16 +208,24 @@ class StagePlanner:
 
     def _replanned(self, one: _Governed, old: _Rules, new: _Rules) -> StagePlan:
         plan, seen = one.unchanged, one.stage.tasks
+        shape: Shape = ()
         if plan.kind == "scan" and new.scan != old.scan:
             counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan)) for layout in one.layouts]
             tasks, low, high = counts[0], min(counts), max(counts)
+            if plan.divisible and (likely := one.layouts[0]).shape(new.scan) != likely.shape(old.scan):
+                shape = likely.shape(new.scan)
         elif plan.kind == "shuffle" and new.shuffle != old.shuffle:
-            tasks, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle)
+            count, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle)
+            tasks = math.ceil(count)
+            if tasks != seen and (old.shuffle.coalesces or new.shuffle.coalesces):
+                shape = ((tasks - 1, 1.0), (1, count - tasks + 1))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
         else:
             return plan
-        return StagePlan(plan.stage_id, plan.name, plan.kind, seen, tasks, low, high, plan.note, plan.attempt)
+        return StagePlan(
+            plan.stage_id, plan.name, plan.kind, seen, tasks, low, high, plan.note, plan.attempt, shape, plan.divisible
+        )
 
 
 def _rules(settings: Settings, cores: int) -> _Rules:
@@ -210,7 +236,7 @@ def _scaled(seen: int, old: int, new: int) -> int:
     return max(round(seen * new / old), 1)
 
 
-def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule) -> tuple[int, int, int]:
+def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule) -> tuple[float, int, int]:
     size = stage.totals.shuffle_read_bytes
     expected, (tasks, low, high) = old.tasks(size)[0], new.tasks(size)
     if not old.coalesces:
@@ -219,9 +245,10 @@ def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule) -> tuple[in
     if not new.coalesces:
         return tasks, low, high
     # Unequal partitions made the rule miss by some tasks, as they will again.
-    anchored = min(max(tasks + stage.tasks - expected, _scaled(stage.tasks, expected, tasks) // 2, 1), new.partitions)
-    anchored = stage.tasks if tasks == expected else min(anchored, 2 * tasks)
-    return anchored, min(low, anchored), max(high, anchored)
+    missed = stage.tasks - math.ceil(expected)
+    anchored = min(max(tasks + missed, tasks * min(stage.tasks / expected, 1) / 2, 1), new.partitions, 2 * tasks)
+    anchored = stage.tasks if tasks == expected else anchored
+    return anchored, min(low, math.ceil(anchored)), max(high, math.ceil(anchored))
 
 
 def _layouts(scans: Sequence[Scan], stage: Stage, rule: ScanRule) -> tuple[_Layout, ...]:

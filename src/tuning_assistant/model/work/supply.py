@@ -10,6 +10,7 @@ from tuning_assistant.model.work.stages import Cores
 from tuning_assistant.snapshot.settings import Settings
 
 _DYNAMIC = "spark.dynamicAllocation."
+_START_UP_MS = 60_000  # an executor that comes later than this after the first was waiting for room
 
 
 class Supply:
@@ -51,6 +52,25 @@ class Recorded(Supply):
     def advance(self, now: float, tasks: int) -> None:
         index = bisect_right(self._times, now)
         self.slots, self.changes_at = self._slots[index], self._times[index]
+
+
+class Arriving(Recorded):
+    """A fixed number of slots, which come as the run's own did if its first jobs began before they were all there."""
+
+    def __init__(self, cores: Cores, slots: int) -> None:
+        super().__init__(cores, 1, slots)
+        start_up = cores.counts[: bisect_right(cores.times, cores.times[0] + _START_UP_MS)] if cores.times else [0]
+        self._full = max(start_up)
+        self._full_at = cores.times[start_up.index(self._full)] if self._full else 0
+
+    def begin(self, episode: Episode, last_seconds: float) -> None:
+        cores, start = self._cores, episode.started_at
+        first, last = bisect_right(cores.times, start), bisect_right(cores.times, self._full_at)
+        self._times = [(time - start) / 1000 for time in cores.times[first:last]] + [math.inf]
+        earlier = [cores.at(start), *cores.counts[first:last]][: len(self._times) - 1]
+        self._slots = [math.ceil(self.most * count / self._full) for count in earlier] + [self.most]
+        self.varies = len(self._slots) > 1
+        self.advance(0, 0)
 
 
 class Dynamic(Supply):

@@ -15,6 +15,7 @@ from tuning_assistant.sources import dataproc
 from tuning_assistant.sources.eventlog.codecs import Damaged, line_batches
 from tuning_assistant.sources.eventlog.listener import Listener
 from tuning_assistant.sources.files import PathLike, _explained, _name, _shown
+from tuning_assistant.sources.spark.plans import with_latest_settings
 from tuning_assistant.sources.spark.text import safe_text
 from tuning_assistant.sources.stores import Entry, FsspecStore, HadoopStore, Store
 
@@ -52,7 +53,7 @@ def read_event_log(path: PathLike, *, progress: bool = False, store: Store | Non
         except zipfile.BadZipFile:
             raise SourceError(f"Could not read {_shown(name)}: the zip file is damaged.") from None
     application = listener.application
-    return Snapshot(
+    snapshot = Snapshot(
         source="event-log",
         conf=hide_secrets(listener.conf),
         label=safe_text(Entry(_shown(name), 0, False).name),
@@ -63,6 +64,7 @@ def read_event_log(path: PathLike, *, progress: bool = False, store: Store | Non
         dataproc_image="" if dataproc.in_settings(listener.conf) else None,
         workload=listener.workload(dict.fromkeys(gaps)),
     )
+    return with_latest_settings(snapshot)
 
 
 def find_event_log(app_id: str, spark_conf: Mapping[str, str], store: Store | None = None) -> str:

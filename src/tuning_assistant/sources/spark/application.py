@@ -12,6 +12,7 @@ from tuning_assistant.sources import dataproc
 from tuning_assistant.sources.addresses import parse_address
 from tuning_assistant.sources.http import Access, Endpoint, Refused
 from tuning_assistant.sources.spark import replies
+from tuning_assistant.sources.spark.plans import with_latest_settings
 from tuning_assistant.sources.spark.reader import read_workload
 
 _NAMED = re.compile(r"/(?:history|api/v1/applications|proxy)/([\w.-]+)(?:/(\d{1,9})(?=/|$))?")
@@ -45,7 +46,7 @@ def read_application(url: str, access: Access | None = None) -> Snapshot:
     path += f"/{attempt.attempt_id}" if attempt.attempt_id else ""
     environment = ui.get(f"{path}/environment", type=replies.Environment, patience_seconds=_REPLAY_SECONDS)
     conf = dict(environment.spark_properties)
-    return Snapshot(
+    snapshot = Snapshot(
         source="application",
         conf=hide_secrets(conf),
         taken_at=time.time(),
@@ -55,3 +56,4 @@ def read_application(url: str, access: Access | None = None) -> Snapshot:
         dataproc_image="" if dataproc.in_settings(conf) else None,
         workload=read_workload(ui, app_id, attempt.attempt_id),
     )
+    return with_latest_settings(snapshot)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from tuning_assistant.snapshot.catalog import SETTINGS
+from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.secrets import HIDDEN
 from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload
 from tuning_assistant.sources.spark.text import safe_text
@@ -62,6 +63,21 @@ def read_query(
         fixed_partitions=fixed,
         largest_broadcast_bytes=max(broadcasts, default=0),
     )
+
+
+def with_latest_settings(snapshot: Snapshot) -> Snapshot:
+    """Take the SQL settings from the last query: Spark's environment omits whatever `spark.conf.set` changed."""
+    workload, started = snapshot.workload, snapshot.settings
+    if not workload or not workload.queries:
+        return snapshot
+    latest = dict(workload.queries[-1].settings)
+    counts = [query.shuffle_partitions for query in workload.queries if query.shuffle_partitions]
+    if counts and not started.changed(latest).is_set("spark.sql.adaptive.coalescePartitions.initialPartitionNum"):
+        latest.setdefault("spark.sql.shuffle.partitions", str(counts[-1]))
+    changed = {key: value for key, value in latest.items() if value != started.text(key)}
+    originals = {key: text for key in changed if (text := started.text(key)) is not None}
+    queries = tuple(replace(query, settings={**originals, **query.settings}) for query in workload.queries)
+    return replace(snapshot, conf={**snapshot.conf, **changed}, workload=replace(workload, queries=queries))
 
 
 def _operator(name: str) -> str:

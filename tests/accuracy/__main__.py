@@ -1,0 +1,30 @@
+"""Print the accuracy of run-time predictions. `python -m tests.accuracy.record FOLDER` makes new recordings."""
+
+import argparse
+from pathlib import Path
+
+from tests.accuracy import recordings
+from tests.accuracy.evaluate import GROUPS, summary, trials
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", nargs="?", type=Path, help="new recordings, instead of the committed ones")
+parser.add_argument("--save", action="store_true", help="make them the committed ones")
+parser.add_argument("--over", type=float, metavar="PERCENT", help="list each prediction that errs by more")
+arguments = parser.parse_args()
+
+recorded = recordings.from_folder(arguments.folder) if arguments.folder else recordings.load()
+if arguments.save:
+    recordings.save(recorded)
+for view in ("live", "log"):
+    everything = list(trials(recorded, view))
+    for held_out in (False, True):
+        title = f"{view}, {'held out' if held_out else 'development'}"
+        print(f"\n{title:26} predictions   median      p90 in range    range baseline")
+        for name, belongs in GROUPS.items():
+            if chosen := [trial for trial in everything if trial.case.held_out == held_out and belongs(trial)]:
+                count, *shares = summary(chosen).values()
+                print(f"{name:26} {count:11}", *(f"{share:8.1%}" for share in shares))
+    for one in everything if arguments.over is not None else ():
+        if 100 * one.error > arguments.over:
+            figures = f"{one.predicted:.2f} s ({one.low:.2f} to {one.high:.2f}), really {one.truth:.2f} s"
+            print(f"{one.case.name} {one.change} {one.label}: {figures}")

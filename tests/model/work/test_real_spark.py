@@ -1,0 +1,154 @@
+"""Task counts against a real local Spark, read through its live UI and through its log."""
+
+import gzip
+import random
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from tuning_assistant.errors import SourceError
+from tuning_assistant.model.work import Replayer
+from tuning_assistant.model.work.splits import ScanRule, grouped, scan_partitions, task_count
+from tuning_assistant.snapshot.settings import Settings
+from tuning_assistant.sources.eventlog import HadoopStore, find_event_log, read_event_log
+from tuning_assistant.sources.spark import read_application
+from tuning_assistant.sources.spark.listing import with_file_sizes
+
+pytestmark = pytest.mark.spark
+CORES, MIB, FILES = 3, 1024**2, "spark.sql.files."
+PARTITIONS = "spark.sql.shuffle.partitions"
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    conf = {
+        "spark.master": f"local[{CORES}]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.port": "0",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.ui.retainedTasks": "100",
+        "spark.eventLog.enabled": "true",
+        "spark.eventLog.compress": "true",
+        "spark.eventLog.compression.codec": "lz4",
+        "spark.eventLog.dir": tmp_path_factory.mktemp("events").as_uri(),
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.hadoop.fs.s3a.secret.key": "hunter2",
+        "spark.pyspark.python": sys.executable,
+    }
+    session = SparkSession.builder.config(map=conf).getOrCreate()
+    yield session
+    session.stop()
+    # The JVM would keep these settings for the next test's session.
+    gateway = type(session.sparkContext)._gateway
+    gateway.shutdown()
+    gateway.proc.stdin.close()
+    gateway.proc.wait()
+    type(session.sparkContext)._gateway = type(session.sparkContext)._jvm = None
+
+
+def under(spark, changes, action):
+    for key, value in changes.items():
+        spark.conf.set(key, value)
+    try:
+        return action()
+    finally:
+        for key in changes:
+            spark.conf.unset(key)
+
+
+def observed(spark, name, frame, changes=None):
+    """Run a frame, and return the settings and the work as the UI shows them."""
+    spark.sparkContext.setJobGroup(name, name)
+    under(spark, changes or {}, lambda: frame().write.format("noop").mode("overwrite").save())
+    spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+    snapshot = read_application(spark.sparkContext.uiWebUrl + "/jobs/")
+    workload = snapshot.workload.only([job.id for job in snapshot.workload.jobs if job.group == name])
+    return snapshot.settings.changed(changes or {}), workload
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_scan_counts_equal_sparks(spark, tmp_path, seed):
+    chance = random.Random(seed)
+    largest = chance.choice([MIB, 20 * MIB, 300 * MIB, 5000 * MIB])
+    count = chance.choice([1, 2, 7, 30])
+    sizes = [chance.randint(1, largest) for _ in range(count)] if seed % 3 else [largest] * count
+    sizes += [0] * (seed % 7 == 0)
+    splittable = seed % 5 > 0
+    for index, size in enumerate(sizes):
+        with (tmp_path / f"{index}.txt{'' if splittable else '.gz'}").open("wb") as file:
+            file.truncate(size)  # sparse, and never read
+    options = {"maxPartitionBytes": ["8m", "50m", "1g"], "openCostInBytes": ["0", "1m", "16m"]}
+    options |= {"minPartitionNum": ["1", "40"], "maxPartitionNum": ["3", "25"]}
+    changes = {FILES + key: chance.choice(values) for key, values in options.items() if chance.random() < 0.4}
+
+    real = under(spark, changes, lambda: spark.read.text(str(tmp_path))._jdf.rdd().getNumPartitions())
+
+    rule = ScanRule.of(Settings(changes, (3, 5)), CORES)
+    assert task_count(scan_partitions(rule, grouped(sizes), splittable)) == real
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_scan_is_replanned_from_one_run(spark, tmp_path, compressed):
+    chance = random.Random(1)
+    for index, size in enumerate([900_000, 40_000, 350_000, 610_000, 120_000]):
+        text = "\n".join(chance.randbytes(500).hex() for _ in range(size // 1000)).encode()
+        (tmp_path / f"{index}.txt{'.gz' * compressed}").write_bytes(gzip.compress(text) if compressed else text)
+    base = {FILES + "maxPartitionBytes": "200k", FILES + "openCostInBytes": "10k"}
+    before, workload = observed(spark, f"scan{compressed}", lambda: spark.read.text(str(tmp_path)), base)
+    listed = with_file_sizes(workload, HadoopStore(spark))
+
+    for split in ("20k", "64k", "300k", "128m"):
+        changes = {**base, FILES + "maxPartitionBytes": split}
+        real = under(spark, changes, lambda: spark.read.text(str(tmp_path))._jdf.rdd().getNumPartitions())
+        (exact,) = Replayer(listed, before).plan_stages(before.changed(changes), CORES)
+        (ranged,) = Replayer(workload, before).plan_stages(before.changed(changes), CORES)
+        assert (exact.kind, exact.tasks_low, exact.tasks, exact.tasks_high) == ("scan", real, real, real)
+        assert ranged.tasks_low <= real <= ranged.tasks_high
+        assert ("cannot be split" in exact.note) == compressed
+
+
+def test_only_the_shuffles_that_follow_the_setting_change(spark):
+    def frame():
+        spread = spark.range(0, 5000, 1, 2).repartition(7).selectExpr("id % 500 as key")
+        return spread.groupBy("key").count().selectExpr("sum(count * key)")
+
+    fixed = {"spark.sql.adaptive.enabled": "false"}
+    before, first = observed(spark, "eleven", frame, {**fixed, PARTITIONS: "11"})
+    after, second = observed(spark, "five", frame, {**fixed, PARTITIONS: "5"})
+
+    plans = Replayer(first, before).plan_stages(after, CORES)
+    assert [plan.tasks for plan in plans] == [stage.tasks for stage in second.stages] == [2, 7, 5, 1]
+    assert [plan.kind for plan in plans] == ["other", "other", "shuffle", "other"]
+
+
+def test_dropped_tasks_are_reported(spark):
+    _, workload = observed(spark, "many", lambda: spark.range(0, 150, 1, 150))
+
+    assert workload.stages[0].completed_tasks == 150
+    assert any("spark.ui.retainedTasks" in gap for gap in workload.gaps)
+
+
+def test_the_log_and_the_ui_agree(spark, tmp_path):
+    spark.range(0, 20_000, 1, 4).write.parquet(str(tmp_path / "table"))
+    observed(spark, "sort", lambda: spark.read.parquet(str(tmp_path / "table")).orderBy("id"))
+    live = read_application(spark.sparkContext.uiWebUrl)
+    conf, store = live.conf, HadoopStore(spark)
+    with pytest.raises(SourceError, match="no log of local-1"):
+        find_event_log("local-1", conf, store)
+    running = read_event_log(find_event_log(live.app_id, conf, store), store=store)
+    spark.stop()
+
+    logged = read_event_log(find_event_log(live.app_id, conf)).workload
+    assert any("no end" in gap for gap in running.workload.gaps)
+    assert not logged.gaps
+    assert logged.jobs == live.workload.jobs
+    for ours, theirs in zip(logged.stages, live.workload.stages, strict=True):
+        assert replace(ours, parents=None) == theirs if theirs.durations_ms else ours.totals == theirs.totals
+    for ours, theirs in zip(logged.queries, live.workload.queries, strict=True):
+        assert (ours.shuffle_partitions, ours.fixed_partitions) == (theirs.shuffle_partitions, theirs.fixed_partitions)
+        assert {(s.stage_id, s.files) for s in ours.scans} == {(s.stage_id, s.files) for s in theirs.scans}
+    assert len(logged.queries[-1].scans) == 2  # a sort samples its input first
+    assert "hunter2" not in repr((live, running))
