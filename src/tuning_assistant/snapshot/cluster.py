@@ -20,7 +20,7 @@ INCREMENT = "allocation increment"
 AM_SHARE = "AM share"
 
 
-class Resources(Struct, frozen=True, array_like=True):
+class Resources(Struct, frozen=True, array_like=True, gc=False):
     memory_mb: Whole
     vcores: Whole
 
@@ -65,7 +65,7 @@ class NodeLoad(Struct, frozen=True, kw_only=True):
     containers_vcores: float
 
 
-class Worker(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Worker(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A NodeManager that counts towards the cluster's size. Unhealthy and lost ones do not."""
 
     id: str
@@ -93,7 +93,7 @@ class Reported(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fair_share: Resources | None = None  # instantaneous; only while the queue runs something
 
 
-class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """One queue in one partition."""
 
     capacity: Amount = Amount("percent", 0, 0)  # the weight under Fair

@@ -84,14 +84,13 @@ def new_queue(scheduler: str, path: str, *, leaf: bool = True) -> Queue:
 
 def unreported(queues: Iterable[Queue]) -> list[Queue]:
     """Return the queues without the ResourceManager's figures, which a change has outdated."""
-    return [
-        replace(
-            queue,
-            quotas={label: replace(quota, reported=None) for label, quota in queue.quotas.items()},
-            max_user_applications=None,
-        )
-        for queue in queues
-    ]
+    result = []
+    for queue in queues:
+        stale = {label: replace(quota, reported=None) for label, quota in queue.quotas.items() if quota.reported}
+        if stale or queue.max_user_applications is not None:
+            queue = replace(queue, quotas=queue.quotas | stale, max_user_applications=None)
+        result.append(queue)
+    return result
 
 
 class QueueEditor:

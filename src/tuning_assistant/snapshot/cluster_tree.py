@@ -40,7 +40,9 @@ class QueueTree:
         self.queues = {queue.path: queue for queue in cluster.queues}
         self._guaranteed: dict[tuple[str, str], Resources] = {}
         self._fractions: dict[tuple[str, str], float] = {}
-        self._sums: dict[tuple[str, str, str], tuple[float, float]] = {}
+        self._maximums: dict[tuple[str, str], Resources] = {}
+        self._chains: dict[str, list[Queue]] = {}
+        self._sums: dict[tuple[str, str], dict[str, tuple[float, float]]] = {}
         self._steady: dict[str, dict[str, Resources]] = {}
 
     @cached_property
@@ -83,7 +85,9 @@ class QueueTree:
 
     def chain(self, path: str) -> list[Queue]:
         """Return the queues from the root down to this one."""
-        return [self.queues[step] for step in lineage(path) if step in self.queues]
+        if path not in self._chains:
+            self._chains[path] = [self.queues[step] for step in lineage(path) if step in self.queues]
+        return self._chains[path]
 
     def guaranteed(self, path: str, label: str) -> Resources:
         """Mirrors ParentQueue.calculateEffectiveResourcesAndCapacity. Under Fair, the steady fair share."""
@@ -96,6 +100,11 @@ class QueueTree:
         return self._guaranteed[path, label]
 
     def maximum(self, path: str, label: str) -> Resources:
+        if (path, label) not in self._maximums:
+            self._maximums[path, label] = self._derive_maximum(path, label)
+        return self._maximums[path, label]
+
+    def _derive_maximum(self, path: str, label: str) -> Resources:
         queue = self.queues[path]
         quota = queue.quota(label)
         if quota.reported:
@@ -167,15 +176,22 @@ class QueueTree:
 
     def _mixed(self, parent: str, label: str) -> bool:
         """Whether the children's shares are no plain fraction of the partition."""
-        kinds = [kind for kind in ("absolute", "percent", "weight") if self._sum(parent, label, kind)[0]]
-        above = self.queues[parent].parent
+        kinds = [kind for kind, (memory, _) in self._sums_under(parent, label).items() if memory]
+        above = parent.rpartition(".")[0]
         return len(kinds) > 1 or kinds == ["absolute"] or bool(above and self._mixed(above, label))
 
     def _sum(self, parent: str, label: str, kind: str) -> tuple[float, float]:
-        if (parent, label, kind) not in self._sums:
-            amounts = [c for child in self.children[parent] if (c := child.quota(label).capacity).kind == kind]
-            self._sums[parent, label, kind] = sum(a.memory for a in amounts), sum(a.vcores for a in amounts)
-        return self._sums[parent, label, kind]
+        return self._sums_under(parent, label).get(kind, (0, 0))
+
+    def _sums_under(self, parent: str, label: str) -> dict[str, tuple[float, float]]:
+        """Return the children's capacities, added up by kind."""
+        if (parent, label) not in self._sums:
+            sums = self._sums[parent, label] = {}
+            for child in self.children[parent]:
+                amount = child.quota(label).capacity
+                memory, vcores = sums.get(amount.kind, (0, 0))
+                sums[amount.kind] = memory + amount.memory, vcores + amount.vcores
+        return self._sums[parent, label]
 
 
 def listed(queues: Sequence[Queue]) -> str:

@@ -88,7 +88,7 @@ def _queue_room(scheduler: Scheduler) -> QueueRoom:
     leaf, label = scheduler.leaf, scheduler.label
     limits = scheduler.user_limits(leaf, label)
     if limits:
-        own = limits.used.get(scheduler.user, NOTHING)
+        own = limits.used.get(scheduler.user, NOTHING).at_least(NOTHING)
     else:
         apps = scheduler.cluster.applications
         own = sum((app.used for app in apps if app.queue == leaf.path and app.user == scheduler.user), NOTHING)
@@ -123,6 +123,8 @@ def _caveats(scheduler: Scheduler, limits: Ceilings) -> list[str]:
         lines.append(f"arrival order: other applications could take {waiting} first, and the sure grant lets them.")
     if scheduler.pool(scheduler.label).reservations:
         lines.append("reservations: other applications have reserved nodes, and YARN does not say which.")
+    if any(used.memory_mb < 0 for user in leaf.users.values() for used in user.used.values()):
+        lines.append(f"user limit: YARN counts a negative usage for a user of {leaf.path}, so the limit may be off.")
     if cluster.freed:
         lines.append("freed containers: their nodes are unknown, so each counts as a gap of its own size and no more.")
     if leaf.user_limit_factor == -1 and cluster.hadoop_version is None:

@@ -58,6 +58,8 @@ class Calculator:
     def count_until_over(self, size: Resources, used: Resources, limit: Resources) -> int:
         """Return how many containers are handed out, when each is refused only if `used` is already over the limit."""
         bound = self.rank(limit)
+        if self.rank(used) > bound:
+            return 0
         reach = self.total * bound[0] + Resources(1, 1) if self.counts_vcores else limit
         return largest_true(lambda n: self.rank(used + size * (n - 1)) <= bound, self.count(size, reach - used) + 1)
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from tuning_assistant.model.yarn.am_room import AmRoom
 from tuning_assistant.model.yarn.calculator import largest_true
 from tuning_assistant.model.yarn.results import Ceiling
-from tuning_assistant.model.yarn.scheduler import Added, Headroom, Scheduler, refusal
+from tuning_assistant.model.yarn.scheduler import AS_TODAY, UNLIMITED, Added, Headroom, Scheduler, refusal
 from tuning_assistant.model.yarn.user_limit import UserLimits
 from tuning_assistant.snapshot.cluster import Application, Queue, QueueUser, Resources
 from tuning_assistant.snapshot.cluster_tree import float32, fraction
@@ -26,36 +26,31 @@ class CapacityScheduler(Scheduler):
     def usable_maximum(self, queue: Queue, label: str) -> Resources:
         return self.calculator.down(self.tree.maximum(queue.path, label))
 
-    def headroom(self, path: str, label: str, size: Resources, added: Added = ()) -> Headroom:
+    def headroom(
+        self, path: str, label: str, size: Resources, added: Added = AS_TODAY, *, enough: int = UNLIMITED
+    ) -> Headroom:
         """Each level rounds its limit down, which can cost a container that the nodes have room for."""
         plain = super().headroom(path, label, size, added)
-        calculator, chain = self.calculator, self.tree.chain(path)
+        used = [self.usage(queue, label, added) for queue in self.tree.chain(path)]
 
         def last_fits(count: int) -> bool:
-            before = [*added, (path, size * (count - 1))]
-            return calculator.fits(
-                self.usage(chain[-1], label, before) + size, self._working_limit(path, label, before)
-            )
+            before = [amount + size * (count - 1) for amount in used]
+            return self.calculator.fits(before[-1] + size, self._working_limit(path, label, before))
 
-        in_cluster = min(
-            plain.count, calculator.count(size, self.tree.total(label) - self.usage(chain[0], label, added))
-        )
+        in_cluster = min(enough, plain.count, self.calculator.count(size, self.tree.total(label) - used[0]))
         count = largest_true(last_fits, in_cluster)
-        if count == in_cluster:
-            return plain
-        return Headroom(count, path, self._working_limit(path, label, added), self.usage(chain[-1], label, added))
+        return plain if count == in_cluster else Headroom(count, path, self._working_limit(path, label, used), used[-1])
 
     def running_for_user(self) -> int:
         users = (queue.users[self.user] for queue in self.cluster.queues if self.user in queue.users)
-        return sum(user.running + user.waiting for user in users)
+        # A queue's own count goes wrong once a held-back application has been killed.
+        return max(sum(user.running + user.waiting for user in users), super().running_for_user())
 
-    def _working_limit(self, path: str, label: str, added: Added = ()) -> Resources:
-        """Mirrors ParentQueue.getResourceLimitsOfChild."""
-        calculator, chain = self.calculator, self.tree.chain(path)
-        limit = self.tree.total(label)
-        for parent, child in pairwise(chain):
-            left = limit - self.usage(parent, label, added) + self.usage(child, label, added)
-            limit = calculator.down(calculator.smaller(left, self.usable_maximum(child, label)))
+    def _working_limit(self, path: str, label: str, used: list[Resources]) -> Resources:
+        """Mirrors ParentQueue.getResourceLimitsOfChild. `used` goes from the root down to the leaf."""
+        calculator, limit = self.calculator, self.tree.total(label)
+        for child, (in_parent, in_child) in zip(self.tree.chain(path)[1:], pairwise(used), strict=True):
+            limit = calculator.down(calculator.smaller(limit - in_parent + in_child, self.usable_maximum(child, label)))
         return limit
 
     def _closed(self) -> list[Ceiling]:
@@ -114,11 +109,15 @@ class CapacityScheduler(Scheduler):
         ]
 
     def _am_limits(self, leaf: Queue, label: str) -> list[Resources]:
-        """YARN derives the AM limit from the room that the queue had when it was last served, which may have moved."""
-        quota, base = leaf.quota(label), self.tree.guaranteed(leaf.path, label)
-        if not label and self.calculator.fits(base, working := self._working_limit(leaf.path, "")):
-            base = working
-        limits = [self.calculator.scale_up(base, float32(quota.am_share))]
+        """YARN derives the AM limit from the room that the queue had when it was last served, in any partition."""
+        quota, guaranteed = leaf.quota(label), self.tree.guaranteed(leaf.path, label)
+        bases = []
+        for served in () if label else sorted(self.tree.labels):
+            used = [queue.quota(served).used for queue in self.tree.chain(leaf.path)]
+            room = self.calculator.smaller(self.usable_maximum(leaf, ""), self._working_limit(leaf.path, served, used))
+            if not served or leaf.running:
+                bases.append(room if self.calculator.fits(guaranteed, room) else guaranteed)
+        limits = [self.calculator.scale_up(base, float32(quota.am_share)) for base in bases or [guaranteed]]
         return [*limits, quota.reported.am_limit] if quota.reported and quota.reported.am_limit else limits
 
     def _am_room(self, leaf: Queue, label: str, limit: Resources) -> AmRoom:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tuning_assistant.model.yarn.nodes import MEMORY, VCORES, Span
 from tuning_assistant.model.yarn.results import Ceiling
 from tuning_assistant.model.yarn.rivals import Rivals
-from tuning_assistant.model.yarn.scheduler import UNLIMITED, Scheduler, refusal
+from tuning_assistant.model.yarn.scheduler import UNLIMITED, Scheduler, adding, refusal
 from tuning_assistant.model.yarn.user_limit import Claim, UserLimits
 from tuning_assistant.snapshot.cluster import NOTHING, Containers
 from tuning_assistant.snapshot.units import counted
@@ -49,13 +49,13 @@ class Ceilings:
             resource = "vcores" if by_vcores and pool.fit(am, dimensions=MEMORY).high else "memory"
             sentence = f"No node {'is sure to have' if on_nodes.high else 'has'} room for {needs}."
             found.append(refusal(f"node-{resource}", sentence, certain=not on_nodes.high, resource=resource))
-        room = scheduler.headroom(self._path, label, am, rivals.usage(am, worst=True))
+        room = scheduler.headroom(self._path, label, am, adding(rivals.usage(am, worst=True)))
         if not room.count:
             sentence = (
                 f"{room.queue} may hold {calculator.show(room.maximum)}, and {calculator.show(room.used)} "
                 f"is taken or waited for, which leaves no room for {needs}."
             )
-            certain = not scheduler.headroom(self._path, label, am, rivals.usage(am, worst=False)).count
+            certain = not scheduler.headroom(self._path, label, am, adding(rivals.usage(am, worst=False))).count
             found.append(refusal("queue-max", sentence, certain=certain))
         limits = scheduler.user_limits(scheduler.leaf, label)
         if limits:
@@ -104,9 +104,9 @@ class Ceilings:
         show = self._calculator.show
         own = [(self._path, self._am or NOTHING)]
         certain, at_worst = (self.rivals.usage(self._size, worst=worst) for worst in (False, True))
-        best = worst = self._scheduler.headroom(self._path, self._label, self._size, own + certain)
+        best = worst = self._scheduler.headroom(self._path, self._label, self._size, adding(own + certain))
         if at_worst != certain:
-            worst = self._scheduler.headroom(self._path, self._label, self._size, own + at_worst)
+            worst = self._scheduler.headroom(self._path, self._label, self._size, adding(own + at_worst))
         kept = " or kept for an earlier application" if certain else ""
         span = Span(min(worst.count, best.count), best.count)
         sentence = (

@@ -58,11 +58,13 @@ def with_workers(cluster: Cluster, count: int) -> Cluster:
     if not cluster.nodes:
         raise SettingError("The cluster has no node to take as a model for new workers.")
     usual = [node for node in live if not node.label] or live or cluster.nodes
-    (total, label), _ = Counter([(node.total, node.label) for node in usual]).most_common(1)[0]
+    label = usual[0].label
+    sizes = Counter([node.total for node in usual if node.label == label])
+    total = sizes.most_common(1)[0][0]
     notes = []
     if more > 0:
         nodes = [*cluster.nodes, *(Worker(id=f"new-{len(live) + n}", total=total, label=label) for n in range(more))]
-        if any(node.total != total for node in live):
+        if sizes[total] < len(live):
             notes.append(f"workers: each new one offers {total.memory_mb:,} MiB and {counted(total.vcores, 'vcore')}.")
     else:
         live.sort(key=lambda node: (node.label != label, node.used.memory_mb, node.total != total))
@@ -205,7 +207,9 @@ def _leave_queue(
         others = [other for other in staying if other.queue == app.queue and other.user == app.user]
         users[app.user] = replace(
             user,
-            used={label: used.less(held.get(label, NOTHING)) for label, used in user.used.items()},
+            used={
+                label: used.less(held.get(label, NOTHING)) + used.at_most(NOTHING) for label, used in user.used.items()
+            },
             am_used={label: used.less(am.get(label, NOTHING)) for label, used in user.am_used.items()},
             running=max(user.running - app.admitted, 0),
             waiting=max(user.waiting - (not app.admitted and not app.parked), 0),

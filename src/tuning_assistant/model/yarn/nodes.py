@@ -16,6 +16,7 @@ Counts = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 MEMORY, VCORES = (0,), (1,)
 _FAIR_RESERVABLE_NODES = 0.05  # yarn.scheduler.fair.reservable-nodes
+_GLANCE_NODES = 256
 _MAX_KINDS = 24  # beyond this, nodes that differ only a little are shown as one kind
 _MAX_SIZE = 2**50  # more than any node, and safe in 64 bits
 
@@ -59,8 +60,11 @@ class Pool:
         """Return how many containers fit beside the AM: at worst after the rivals' containers, at best before."""
         dimensions = dimensions or self.dimensions
         rooms = self._rooms(self._free, size, dimensions)
-        low, high = (int(rooms[~self._reserved(rooms, worst)].sum()) for worst in (True, False))
-        losses = self._am_losses(size, am, dimensions)[self._am_hosts(am)].tolist() if am else [0]
+        low, high = (int(rooms.sum() - rooms[self._reserved(rooms, worst)].sum()) for worst in (True, False))
+        losses = [0]
+        if am:
+            by_host = self._am_losses(size, am, dimensions)[self._am_hosts(am)]
+            losses = [int(by_host.min()), int(by_host.max())] if by_host.size else []
         for group in self._freed:  # wherever it was, each container leaves a hole of at least its own size
             low += group.count * int(self._rooms(_column(group.size), size, dimensions)[0])
         if self._freed:
@@ -71,6 +75,10 @@ class Pool:
             losses = [0, _displaced(am, size, dimensions) if am else 0]
         low -= sum(group.count * _displaced(group.size, size, dimensions) for group in rivals)
         return Span(max(low - max(losses, default=low), 0), max(high - min(losses, default=high), 0))
+
+    def surely_holds(self, size: Resources, count: int) -> bool:
+        """A quick look at the first nodes, which on a large cluster is usually enough."""
+        return bool(self._rooms(self._free[:, :_GLANCE_NODES], size, self.dimensions).sum() >= count)
 
     def most(self, size: Resources) -> int:
         """Return how many containers fit at best, reserved nodes included."""
@@ -158,9 +166,9 @@ class Pool:
 
     @staticmethod
     def _rooms(free: Counts, size: Resources, dimensions: tuple[int, ...]) -> Counts:
-        sizes = np.maximum(_column(size), 1)
-        rooms: Counts = free[dimensions[0]] // sizes[dimensions[0], 0]
-        return rooms if len(dimensions) == 1 else np.minimum(rooms, free[1] // sizes[1, 0])
+        sizes = min(max(size.memory_mb, 1), _MAX_SIZE), min(max(size.vcores, 1), _MAX_SIZE)
+        rooms: Counts = free[dimensions[0]] // sizes[dimensions[0]]
+        return rooms if len(dimensions) == 1 else np.minimum(rooms, free[1] // sizes[1])
 
 
 def _displaced(other: Resources, size: Resources, dimensions: tuple[int, ...]) -> int:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from tuning_assistant.model.yarn.scheduler import UNLIMITED, Scheduler
+from tuning_assistant.model.yarn.scheduler import UNLIMITED, Scheduler, adding
 from tuning_assistant.model.yarn.user_limit import Claim, UserLimits
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Containers, Resources
 
@@ -14,14 +14,13 @@ class Rivals:
     def __init__(self, scheduler: Scheduler, label: str) -> None:
         self._scheduler, self._label = scheduler, label
         self._pool = scheduler.pool(label)
-        self._on_nodes: dict[Resources, tuple[int, int]] = {}
         self.claims: dict[str, list[Claim]] = defaultdict(list)  # by leaf queue
         self.taken: list[tuple[str, Containers]] = []
         self.unknown = 0  # applications about to start, which may ask for anything
         self._stuck: list[tuple[str, Resources, bool]] = []  # leaf, container size, and whether it is certain
         starting = scheduler.starting
         for app in scheduler.cluster.applications:
-            if (app.admitted or app.id in starting) and app.queue in scheduler.tree.queues:
+            if (app.wants if app.admitted else app.id in starting) and app.queue in scheduler.tree.queues:
                 self._add_claims(app)
 
     def serve(self, most: int) -> None:
@@ -64,12 +63,12 @@ class Rivals:
         # Before Hadoop 3.4 the check is by dominant share, so a lack of vcores alone may not stop the turn.
         in_order = scheduler.leaf.first_come and not (calculator.counts_vcores and scheduler.cluster.older_than(3, 4))
         margins: dict[str, Resources] = {}  # what must be spare before each container, for the turn to go on
-        withheld = {}
+        withheld, added = {}, adding(lost)
         for path, needed, certain in self._stuck:
             if worst or (certain and in_order and path == own):
                 margins[path] = margins.get(path, NOTHING).at_least(needed.less(size))
             if worst and path != own:
-                room = scheduler.headroom(path, self._label, needed, lost)
+                room = scheduler.headroom(path, self._label, needed, added, enough=1)
                 if not room.count:
                     withheld[path] = room.maximum.less(room.used)
         return [*lost, *(margins | withheld).items()]
@@ -92,16 +91,19 @@ class Rivals:
 
     def _claim(self, app: Application, wants: Containers) -> Claim:
         scheduler, size = self._scheduler, wants.size
-        if size not in self._on_nodes:
-            self._on_nodes[size] = self._pool.most(size), self._pool.reservable(size)
-        fit, reservable = self._on_nodes[size]
         reserves = app.reserved.memory_mb > 0 and scheduler.cluster.scheduler == "capacity"
-        most = wants.count if wants.count <= fit else fit + reservable
-        if most and wants.label == self._label:
-            most = min(most, scheduler.headroom(app.queue, self._label, size).count)
-            if reserves and fit:  # it can trade a reservation, which its queue has already counted, for a container
-                traded = scheduler.headroom(app.queue, self._label, size, [(app.queue, app.reserved * -1)])
-                most = max(most, min(wants.count, fit, traded.count))
-        elif wants.label != self._label:
-            most = 0
+        if wants.label != self._label:
+            return Claim(app.user, size, wants.count, 0, reserves)
+        most = wants.count if self._pool.surely_holds(size, wants.count) else self._on_nodes(size, wants.count)
+        if most:
+            most = min(most, scheduler.headroom(app.queue, self._label, size, enough=most).count)
+        if reserves and (fit := self._pool.most(size)):
+            # It can trade a reservation, which its queue has already counted, for a container.
+            traded = scheduler.headroom(app.queue, self._label, size, adding([(app.queue, app.reserved * -1)]))
+            most = max(most, min(wants.count, fit, traded.count))
         return Claim(app.user, size, wants.count, most, reserves)
+
+    def _on_nodes(self, size: Resources, wanted: int) -> int:
+        """An application that cannot be served goes on to reserve nodes, even more than it asked for."""
+        fit = self._pool.most(size)
+        return wanted if wanted <= fit else fit + self._pool.reservable(size)

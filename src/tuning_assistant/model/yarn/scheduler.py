@@ -1,21 +1,23 @@
 """What the schedulers have in common. On its own, this is the FIFO scheduler: nothing but the nodes limits it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 
 from tuning_assistant.model.yarn.calculator import Calculator
 from tuning_assistant.model.yarn.nodes import Pool
 from tuning_assistant.model.yarn.results import Ceiling, Request
 from tuning_assistant.model.yarn.user_limit import UserLimits
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Queue, Resources
-from tuning_assistant.snapshot.cluster_tree import QueueTree, running_under
+from tuning_assistant.snapshot.cluster_tree import QueueTree, lineage, running_under
 from tuning_assistant.snapshot.units import counted
 
 UNLIMITED = 2**31 - 1
 NEWCOMER = "\0"  # the name of a user who holds nothing yet
 
-Added = Sequence[tuple[str, Resources]]  # usage on top of today's, by leaf queue
+Added = Mapping[str, Resources]  # usage on top of today's, by queue, ancestors included
+AS_TODAY: Added = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,15 @@ class Headroom:
     queue: str
     maximum: Resources
     used: Resources
+
+
+def adding(usage: Iterable[tuple[str, Resources]]) -> Added:
+    """Charge usage in leaf queues to their ancestors too."""
+    added: dict[str, Resources] = {}
+    for leaf, amount in usage:
+        for path in lineage(leaf):
+            added[path] = added.get(path, NOTHING) + amount
+    return added
 
 
 def refusal(limit: str, sentence: str, *, certain: bool = True, resource: str = "") -> Ceiling:
@@ -86,8 +97,10 @@ class Scheduler:
         """Return the limits that keep the last of so many such applications from starting."""
         return [*self._too_large(), *self._too_many_running(copies)]
 
-    def headroom(self, path: str, label: str, size: Resources, added: Added = ()) -> Headroom:
-        """Return how many containers the maximums of this queue and its ancestors allow."""
+    def headroom(
+        self, path: str, label: str, size: Resources, added: Added = AS_TODAY, *, enough: int = UNLIMITED
+    ) -> Headroom:
+        """Return how many containers the maximums of this queue and its ancestors allow; exact up to `enough`."""
         calculator = self.calculator
         levels: list[Headroom] = []
         for queue in reversed(self.tree.chain(path)):
@@ -105,9 +118,8 @@ class Scheduler:
     def usable_maximum(self, queue: Queue, label: str) -> Resources:
         return self.tree.maximum(queue.path, label)
 
-    def usage(self, queue: Queue, label: str, added: Added = ()) -> Resources:
-        below = f"{queue.path}."
-        return sum((more for path, more in added if f"{path}.".startswith(below)), queue.quota(label).used)
+    def usage(self, queue: Queue, label: str, added: Added = AS_TODAY) -> Resources:
+        return queue.quota(label).used + added.get(queue.path, NOTHING)
 
     def running_for_user(self) -> int:
         return sum(app.user == self.user and not app.parked for app in self.cluster.applications)

@@ -7,7 +7,7 @@ from tuning_assistant.model.yarn.calculator import largest_true
 from tuning_assistant.model.yarn.ceilings import Ceilings
 from tuning_assistant.model.yarn.nodes import MEMORY, VCORES
 from tuning_assistant.model.yarn.results import Allocation, Concurrency, OtherRoom, Request
-from tuning_assistant.model.yarn.scheduler import NEWCOMER, UNLIMITED, Scheduler
+from tuning_assistant.model.yarn.scheduler import NEWCOMER, UNLIMITED, Scheduler, adding
 from tuning_assistant.model.yarn.user_limit import Claim
 from tuning_assistant.snapshot.cluster import NOTHING, Cluster, Queue, Resources
 from tuning_assistant.snapshot.units import counted
@@ -18,7 +18,8 @@ _MAX_COPIES = 1_000_000
 def concurrent(cluster: Cluster, request: Request) -> Concurrency:
     """Return how many such applications of one user are sure to run at once, beside those that run today.
 
-    Each has the executors that the first would get; one, if the request names no number.
+    Each has the executors that the first would get; one, if the request names no number. Room that
+    labelled nodes may lend is left out, since it is of no use to an AM.
     """
     first = allocate(cluster, replace(request, executors=1 if request.executors is None else request.executors))
     if first.blocked or (not first.executors and request.executors != 0):
@@ -35,7 +36,9 @@ def concurrent(cluster: Cluster, request: Request) -> Concurrency:
     refusals = scheduler.admission(count + 1)
     exact = any(not refusal.executors_high for refusal in refusals)
     if not refusals:
-        exact = limit in ("queue-max", "user-limit") and not Ceilings(scheduler).rivals.claims
+        exact = limit in ("queue-max", "user-limit") and not (
+            Ceilings(scheduler).rivals.claims or cluster.shared_labels
+        )
     return Concurrency(count, first.executors, limit, sentence.strip(), exact)
 
 
@@ -50,8 +53,6 @@ def _obstacle(scheduler: Scheduler, copies: int) -> tuple[str, str] | None:
     for index, (label, size, count) in enumerate(needs):
         am = scheduler.am if index and scheduler.am_label == label else None
         ams, pool = (am or NOTHING) * copies, scheduler.pool(label)
-        if not label and index == len(needs) - 1 and executors:
-            count -= sum(scheduler.pool(shared).fit(size).low for shared in scheduler.cluster.shared_labels)
         waiting = [(path, group) for path, group in rivals if label == scheduler.label]
         for dimensions in dict.fromkeys([MEMORY, pool.dimensions[-1:], pool.dimensions]):
             fit = pool.fit(size, rivals=[group for _, group in waiting], dimensions=dimensions).low
@@ -61,12 +62,12 @@ def _obstacle(scheduler: Scheduler, copies: int) -> tuple[str, str] | None:
                 resource = "vcores" if dimensions == VCORES else "memory"
                 return f"node-{resource}", f"The nodes may run out of {resource} for the next."
         added = [(scheduler.leaf.path, ams), *((path, group.size * group.count) for path, group in waiting)]
-        room = scheduler.headroom(scheduler.leaf.path, label, size, added)
+        room = scheduler.headroom(scheduler.leaf.path, label, size, adding(added))
         if room.count < count:
             return "queue-max", f"The next would take {room.queue} past its maximum."
         if limits := scheduler.user_limits(scheduler.leaf, label):
             limits.add(scheduler.user, ams)
-            if limits.serve([Claim(scheduler.user, size, UNLIMITED, max(count, 0))])[0] < count:
+            if limits.serve([Claim(scheduler.user, size, UNLIMITED, count)])[0] < count:
                 return "user-limit", "The next would take this user past the user limit."
     return None
 
@@ -76,12 +77,12 @@ def room_for_others(cluster: Cluster, request: Request, allocation: Allocation) 
     scheduler = scheduler_for(cluster, request)
     tree, leaf, label = scheduler.tree, scheduler.leaf, scheduler.label
     held = allocation.used if scheduler.am_label == label else allocation.used.less(allocation.am)
-    free = scheduler.pool(label).free.less(held)
+    free, added = scheduler.pool(label).free.less(held), adding([(leaf.path, held)])
 
     def available(queue: Queue) -> Resources:
         room = free
         for step in tree.chain(queue.path):
-            room = room.at_most(tree.maximum(step.path, label).less(scheduler.usage(step, label, [(leaf.path, held)])))
+            room = room.at_most(tree.maximum(step.path, label).less(scheduler.usage(step, label, added)))
         return room
 
     guaranteed, room = tree.guaranteed(leaf.path, label), available(leaf)

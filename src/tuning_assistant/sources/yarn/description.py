@@ -65,7 +65,12 @@ def describe_cluster(
         keys = {**from_file, **keys}
         paths = _fair_paths(keys, declared, queue)
     else:
+        given = set(keys)
         paths = _capacity_paths(keys, queue if scheduler == "capacity" else "default")
+        filled = [key for key, text in keys.items() if key not in given and float(text) < 100]
+        if shared := [key[len(CAPACITY) :].rpartition(".")[0] for key in filled if f".{_REST}." not in key]:
+            named = ", ".join(shared[:3]) + " and more" * (len(shared) > 3)
+            assumed = [*assumed, f"capacities: none is given for {named}; what their siblings leave is shared equally."]
     cluster = Cluster(
         scheduler=scheduler,
         nodes=_workers(nodes, labelled=scheduler == "capacity"),

@@ -128,8 +128,11 @@ def _root_usage(root: Json, on_nodes: dict[str, Resources]) -> dict[str, Resourc
 
 
 def _user(user: Json) -> QueueUser:
+    used = _usage(user, "used", "resourcesUsed")
+    if int((owed := user.get("resourcesUsed") or {}).get("memory", 0)) < 0:  # wrong, but the scheduler goes by it
+        used[""] = Resources(int(owed["memory"]), int(owed["vCores"]))
     return QueueUser(
-        used=_usage(user, "used", "resourcesUsed"),
+        used=used,
         am_used=_usage(user, "amUsed", "AMResourceUsed"),
         running=int(user.get("numActiveApplications", 0)),
         waiting=int(user.get("numPendingApplications", 0)),
