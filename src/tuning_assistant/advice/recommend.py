@@ -36,7 +36,7 @@ def _for_work(search: Search) -> Prediction:
     fewest = min(map(warnings, plans))  # a plan that spills or is killed would not keep its predicted time
     plans = [plan for plan in plans if warnings(plan) == fewest]
     if goal == "cheapest":
-        near = _within(plans, _cost, WORTH_A_CHANGE)
+        near = _within(plans, _cost, _WORTH_A_RESTART)
     elif goal == "balanced":
         near = _within(_within(plans, seconds, _BALANCED_PATIENCE), _cost, 1.1 if today in plans else WORTH_A_CHANGE)
     else:

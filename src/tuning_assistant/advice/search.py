@@ -32,11 +32,11 @@ class Search:
         found = [self.attempt({})]
         for cores in shapes.core_choices(self.today):
             kept = shapes.keeping_memory(self.today, cores)
-            found += self._for_shape(kept)
             # A cache's share of each executor depends on their number, so the need is taken at the full count.
             trial = self.filled(kept) or self._unplaced(kept)
-            if trial and (needed := shapes.needed_memory(self.today, trial)):
-                found += self._for_shape(needed)
+            needed = shapes.needed_memory(self.today, trial) if trial else {}
+            found += self._for_shape(needed) if needed else []
+            found += self._for_shape(kept) if not needed or cores == self.today.executor.vcores else [self.filled(kept)]
         return [each for each in found if each]
 
     def filled(self, changes: Changes) -> Prediction | None:

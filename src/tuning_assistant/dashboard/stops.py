@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def counts(low: int, high: int) -> list[int]:
-    return _ladder(low, high, [(64, 1), (200, 2), (500, 10), (2000, 50), (10_000, 500), (100_000, 5000)])
+    return _ladder(low, high, [(64, 1), (200, 5), (500, 20), (2000, 50), (10_000, 500), (100_000, 5000)])
 
 
 def partitions(high: int) -> list[int]:
@@ -12,7 +12,7 @@ def partitions(high: int) -> list[int]:
 
 
 def memory_mb(low: int, high: int) -> list[int]:
-    return _ladder(low, high, [(2048, 128), (8192, 256), (32_768, 512), (131_072, 1024), (1_048_576, 8192)])
+    return _ladder(low, high, [(1024, 128), (2048, 256), (8192, 512), (32_768, 1024), (65_536, 4096), (2**20, 16_384)])
 
 
 def split_mb(high: int) -> list[int]:

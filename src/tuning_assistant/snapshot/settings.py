@@ -1,5 +1,6 @@
 """Typed, validated reading of Spark settings, with the defaults of the application's version."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -76,7 +77,7 @@ class Settings:
         current = self.conf.get(key, self.text(key))
         if current is None or key not in SETTINGS or SETTINGS[key].kind is Kind.TEXT:
             return current == value
-        return _parse(SETTINGS[key], current) == _parse(SETTINGS[key], value)
+        return _parse(SETTINGS[key].kind, current) == _parse(SETTINGS[key].kind, value)
 
     def _given(self, key: str) -> str | None:
         setting = SETTINGS.get(key)
@@ -92,7 +93,7 @@ class Settings:
             if fallback is None:
                 raise KeyError(f"{key} has no default")
             return fallback
-        value = _parse(SETTINGS[key], text)
+        value = _parse(SETTINGS[key].kind, text)
         if value is None:
             raise _misspelled(key, SETTINGS[key], text)
         return value
@@ -120,8 +121,9 @@ def spelled(conf: Mapping[str, object]) -> dict[str, str | None]:
     return result
 
 
-def _parse(setting: Setting, text: str) -> float | None:
-    kind, text = setting.kind, text.strip()
+@functools.lru_cache(maxsize=4096)  # a search reads the same few values many thousands of times
+def _parse(kind: Kind, text: str) -> float | None:
+    text = text.strip()
     if kind in _SIZES:
         return units.parse_bytes(text, _SIZES[kind])
     if kind in _DURATIONS:
@@ -138,7 +140,7 @@ def _validate(key: str, setting: Setting, text: str) -> None:
         if setting.choices and text.lower() not in map(str.lower, setting.choices):
             raise SettingError(f"{key}={_quoted(text)} is not valid. Write {' or '.join(setting.choices)}.")
         return
-    value = _parse(setting, text)
+    value = _parse(setting.kind, text)
     if value is None:
         raise _misspelled(key, setting, text)
     in_mb = setting.kind in (Kind.HEAP, Kind.MIB)

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint lab demos screenshots bench conformance accuracy
+
+demo: .venv/notebook.installed  ## JupyterLab on the quick start; needs no Java or Spark
+	$(BIN)/jupyter lab --ip=127.0.0.1 --allow-root notebooks/quick-start.ipynb
+
+test: .venv/dev.installed  ## tests that need Java, Maven or Chromium skip without them
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+lab: .venv/dev.installed  ## JupyterLab on a real YARN; ARGS=--help lists its options
+	$(BIN)/python -m tests.lab $(ARGS)
+
+demos: .venv/dev.installed  ## record the demos again
+	$(BIN)/python -m tests.lab.record_demos $(ARGS)
+
+screenshots: .venv/dev.installed  ## every tab, light and dark, into build/screenshots
+	$(BIN)/python -m tests.browser.screenshots
+
+bench: .venv/dev.installed
+	for name in $(or $(ARGS),dashboard what_if faults workload); do $(BIN)/python -m tests.bench.$$name || exit; done
+
+conformance: .venv/dev.installed  ## random scenarios against the real schedulers
+	$(BIN)/python -m tests.conformance $(ARGS)
+
+accuracy: .venv/dev.installed  ## predicted run times against real ones
+	$(BIN)/python -m tests.accuracy $(ARGS)
+
+.venv/%.installed: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,68 @@
+import pytest
+
+import tuning_assistant as ta
+
+MAXIMUM = "spark.dynamicAllocation.maxExecutors"
+NODES = [ta.Node(vcores=16, memory_mb=54272, count=4)]
+LARGE = {"yarn.scheduler.maximum-allocation-mb": 54272, "yarn.scheduler.maximum-allocation-vcores": 16}
+HALF = {"root.queues": "default,other", "root.default.capacity": 50, "root.other.capacity": 50}
+HALF = {
+    f"yarn.scheduler.capacity.{key}": value for key, value in (HALF | {"root.default.user-limit-factor": 2}).items()
+}
+
+
+def test_fastest_fills_an_idle_queue_and_gives_a_reason_for_each_change():
+    tuner = ta.demo("idle-queue")
+    plan = tuner.recommend("fastest")
+    assert plan.grant.used_vcores >= 88
+    assert plan.runtime.seconds < 0.65 * plan.runtime.observed
+    assert plan.reasons.keys() == plan.changes.keys()
+    assert tuner.what_if(plan.changes).grant == plan.grant
+
+
+@pytest.mark.parametrize("demo", ["idle-queue", "busy-nodes"])
+def test_each_goal_is_best_at_its_own_aim(demo):
+    tuner = ta.demo(demo)
+    fastest, balanced, cheapest = (tuner.recommend(goal).runtime for goal in ("fastest", "balanced", "cheapest"))
+    assert fastest.seconds <= 1.05 * min(balanced.seconds, cheapest.seconds)
+    assert cheapest.core_hours + cheapest.gib_hours / 4 <= 1.05 * (fastest.core_hours + fastest.gib_hours / 4)
+
+
+def test_saturated_nodes_are_left_alone():
+    plan = ta.demo("busy-nodes").recommend("fastest")
+    assert plan.changes == {}
+    assert "already good" in repr(plan)
+
+
+def test_before_any_job_memory_per_task_is_kept_and_the_cluster_filled():
+    conf = {"spark.executor.memory": "4g", "spark.executor.cores": 2}
+    plan = ta.describe(nodes=NODES, yarn=LARGE, conf=conf).recommend("fastest")
+    assert 60 <= plan.grant.slots <= 64
+    assert plan.grant.container_mb * plan.grant.executors / plan.grant.slots >= 2048
+
+
+def test_balanced_stays_within_the_queues_guarantee():
+    tuner = ta.describe(nodes=NODES, yarn=LARGE | HALF, conf={"spark.executor.memory": "6g", "spark.executor.cores": 2})
+    assert tuner.recommend("balanced").grant.used_mb <= 2 * 54272 < tuner.recommend("fastest").grant.used_mb
+
+
+@pytest.mark.parametrize("goal", ["fastest", "balanced", "cheapest"])
+def test_an_autoscalers_maximum_is_not_lowered_to_todays_nodes(goal):
+    assert MAXIMUM not in ta.describe(nodes=NODES, dataproc="2.2").recommend(goal).changes
+
+
+def test_an_unknown_goal_lists_the_known_ones():
+    with pytest.raises(ta.TuningError, match="fastest, balanced, cheapest"):
+        ta.describe().recommend("quick")
+
+
+def test_every_corpus_log_gets_plans_and_a_dashboard(corpus):
+    logs = [path for path in sorted(corpus.glob("eventlogs/*/*")) if path.name != "last-attempt-incomplete"]
+    assert logs
+    for log in logs:
+        tuner = ta.load(log)
+        tuner.dashboard().close()
+        today, fastest = tuner.what_if({}), tuner.recommend("fastest")
+        assert fastest.export()
+        if today.runtime:
+            assert fastest.runtime.seconds <= 1.05 * today.runtime.seconds, log

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.browser.page import chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

@@ -1,0 +1,89 @@
+"""What only a browser can show, on recordings and descriptions."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.page import LAPTOP, Notebook, write_notebook
+from tests.lab.notebook import jupyter_lab
+
+pytestmark = pytest.mark.browser
+
+MARKUP = "<img src=x onerror=alert(1)>"
+CELLS = [
+    "import time, tuning_assistant as ta\ndashboard = ta.demo('idle-queue').dashboard()\n"
+    "heard = []\ndashboard.on_msg(lambda _, request, __: heard.append(request['moves']))\ndashboard",
+    "print(dashboard.plan.changes)",
+    "heard.clear(); time.sleep(4)",
+    "print(sum(map(bool, heard)), dashboard.plan.changes['spark.executor.cores'])",
+    "dashboard.close()",
+    f"ta.describe(nodes=[ta.Node(vcores=8, memory_mb=8192)], applications=[ta.Tenant(memory_mb=1024, name={MARKUP!r})])"
+    ".dashboard()",
+]
+
+
+@pytest.fixture(scope="module")
+def notebook(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebooks")
+    write_notebook(folder / "demo.ipynb", *CELLS)
+    with jupyter_lab(folder, folder / ".jupyter") as address:
+        notebook = Notebook(browser, address("demo.ipynb"))
+        notebook.run(0)
+        notebook.settle()
+        yield notebook
+        assert not notebook.errors
+        assert notebook.hosts - {None} == {"127.0.0.1"}
+
+
+def test_it_fits_a_laptop_screen_and_every_chart_draws(notebook):
+    assert notebook.dashboard.bounding_box()["height"] < LAPTOP["height"] - 220
+    for tab, charts in {"Nodes": ["nodes"], "Tasks": ["tasks"], "Run time": ["curve", "timeline"]}.items():
+        notebook.tab(tab)
+        for name in charts:
+            assert notebook.chart(name).locator(".role-mark path").count() > 1
+    notebook.tab("Queue")
+
+
+def test_an_invalid_value_is_explained_and_changes_nothing(notebook):
+    notebook.type("spark.executor.memory", "1.5g")
+    expect(notebook.dashboard.get_by_role("alert")).to_contain_text("spark.executor.memory=1536m")
+    assert notebook.run(1).strip() == "{}"
+    notebook.type("spark.executor.memory", "1536m")
+    expect(notebook.dashboard.get_by_role("alert")).to_have_count(0)
+    assert notebook.run(1).strip() == "{'spark.executor.memory': '1536m'}"
+
+
+def test_a_recommendation_moves_the_sliders_and_reset_moves_them_back(notebook):
+    heap = notebook.control("spark.executor.memory").locator("[type=text]")
+    notebook.dashboard.get_by_role("button", name="Fastest").click()
+    expect(notebook.dashboard.locator(".ta-runtime")).to_contain_text("about")
+    notebook.settle()
+    assert heap.input_value() not in ("24g", "1536m")
+    notebook.dashboard.get_by_role("button", name="Reset").click()
+    expect(heap).to_have_value("24g")
+
+
+def test_moves_made_while_the_kernel_is_busy_are_merged(notebook):
+    notebook.select(2)
+    notebook.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    notebook.page.wait_for_timeout(500)
+    notebook.control("spark.executor.cores").locator("[type=range]").evaluate(
+        "slider => { for (let at = 0; at < 20; at++) { slider.value = at; slider.dispatchEvent(new Event('input')) } }"
+    )
+    notebook.settle()
+    assert notebook.run(3).split() == ["2", "20"]
+
+
+def test_the_picture_stands_in_only_once_the_widget_is_gone(notebook):
+    picture = notebook.cells.first.locator("img")
+    expect(picture).to_be_hidden()
+    notebook.run(4)
+    notebook.select(0)
+    expect(picture).to_be_visible()
+
+
+def test_markup_in_a_name_stays_text(notebook):
+    notebook.run(5)
+    notebook.dashboard.scroll_into_view_if_needed()
+    notebook.settle()
+    expect(notebook.tab("Neighbours")).to_contain_text(MARKUP)
+    assert notebook.dashboard.locator("img").count() == 0

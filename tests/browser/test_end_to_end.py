@@ -1,0 +1,53 @@
+"""The main job, as a user does it: real JupyterLab, real Spark, real YARN."""
+
+import re
+
+import pytest
+
+from tests.browser.page import Notebook, write_notebook
+from tests.lab import DOMINANT_CALCULATOR, Lab, LabNode, queues
+from tests.lab.notebook import jupyter_lab
+from tests.live.yarn import settled_holding
+
+pytestmark = [pytest.mark.browser, pytest.mark.lab]
+
+HALF = {"root.queues": "default,other", "root.default.capacity": 50, "root.default.maximum-capacity": 50}
+HALF |= {"root.other.capacity": 50}
+
+
+def test_the_resource_manager_grants_what_the_screen_predicted(browser, tmp_path):
+    cells = ["%load_ext tuning_assistant", "%tune", "%tune_export", "print(sc.applicationId)"]
+    write_notebook(tmp_path / "tune.ipynb", *cells, kernel="pyspark")
+    with (
+        Lab([LabNode(12288, 12)] * 2, queues(HALF, calculator=DOMINANT_CALCULATOR)) as lab,
+        jupyter_lab(tmp_path, lab.folder / "jupyter", lab.spark_env({"spark.executor.instances": 1})) as address,
+    ):
+        notebook = Notebook(browser, address("tune.ipynb"))
+        notebook.run(0)
+        notebook.run(1)
+        notebook.settle()
+        assert notebook.verdict.startswith("You get the 1 executor you ask for")
+        before = [notebook.chart(name).inner_html() for name in ("queue", "ceilings")]
+
+        notebook.drag("spark.executor.cores", "3")
+        notebook.drag("spark.executor.memory", "2g")
+        notebook.drag("spark.executor.instances", "6")
+        for name, earlier in zip(("queue", "ceilings"), before, strict=True):
+            assert notebook.chart(name).inner_html() != earlier
+        promise = r"You get (\d+) of the 6 executors you ask for: (\d+) of 12 vcores and (\d+) of 12 GiB, on today's 2"
+        executors, vcores, gib = map(int, re.match(promise, notebook.verdict).groups())
+
+        notebook.tab("Export").get_by_role("button", name="Copy").click()
+        copied = notebook.page.evaluate("navigator.clipboard.readText()")
+        notebook.run(2)
+        assert notebook.source(3).strip() == copied.strip()
+        notebook.run(3)
+        app_id = notebook.run(4).strip()
+        assert settled_holding(lab, app_id, executors) == (executors, gib * 1024, vcores)
+
+        notebook.dashboard.get_by_role("button", name="Refresh").click()
+        notebook.settle()
+        assert app_id in notebook.dashboard.inner_text()
+        assert "No Spark setting changes" in notebook.tab("Export").inner_text()
+        assert notebook.hosts - {None} == {"127.0.0.1"}  # blob: and data: addresses have no host
+        assert not notebook.errors

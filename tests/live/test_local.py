@@ -1,0 +1,82 @@
+"""A session that is not on YARN, and the tune, re-run and compare loop."""
+
+import os
+import socket
+import sys
+
+import pytest
+
+from tests.lab.notebook import CellError, Kernel
+
+pytestmark = pytest.mark.spark
+
+START = """
+%load_ext tuning_assistant
+import tuning_assistant as ta
+from pyspark.sql import SparkSession
+from tuning_assistant.dashboard.widget import latest_dashboard
+builder = SparkSession.builder.master("local[4]").config("spark.driver.host", "127.0.0.1").config("spark.ui.port", 0)
+builder = builder.config("spark.eventLog.enabled", "true").config("spark.eventLog.dir", __import__("os").getcwd())
+spark = builder.config("spark.sql.adaptive.enabled", "false").config("spark.sql.shuffle.partitions", 1).getOrCreate()
+def work(rows, milliseconds):
+    wait = f"reflect('java.lang.Thread', 'sleep', {milliseconds}L)"
+    spark.range(rows, numPartitions=4).repartition("id").selectExpr(wait).write.format("noop").mode("overwrite").save()
+work(4, 1)
+"""
+CELL = "%%tune\nwork(rows, 10)\n'done'"
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    with Kernel(tmp_path_factory.mktemp("local"), os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:
+        kernel.run(START)
+        yield kernel
+
+
+def texts(kernel):
+    return [each["content"]["data"]["text/plain"] for each in kernel.outputs if each["msg_type"] == "display_data"]
+
+
+def test_a_local_master_is_said_and_the_request_counts_as_granted(kernel):
+    kernel.run("plan = ta.attach().what_if({'spark.executor.instances': 5})")
+    assert kernel.value("plan.grant.executors") == 5
+    assert "The master is local, not YARN" in kernel.value("repr(plan)")
+
+
+def test_a_dead_resource_manager_costs_one_line(kernel):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        kernel.run(f"plan = ta.attach(spark, resource_manager='127.0.0.1:{closed.getsockname()[1]}').what_if({{}})")
+    assert kernel.value("sum('ResourceManager' in line for line in plan.assumptions)") == 1
+    assert kernel.value("len(plan.stages)") == 2
+
+
+def test_the_cell_magic_profiles_its_own_jobs_and_compares_a_second_run(kernel):
+    kernel.run("rows = 200")
+    kernel.run(CELL)
+    assert texts(kernel)[0] == "'done'"
+    assert kernel.value("latest_dashboard().plan.stages.tasks.tolist()") == [4, 1]
+
+    kernel.run(kernel.value("ta.attach().what_if({'spark.sql.shuffle.partitions': 8}).export()"))
+    kernel.run(CELL)
+    comparison = texts(kernel)[1]
+    assert "predicted" in comparison
+    assert "spark.sql.shuffle.partitions: 1 -> 8" in comparison
+
+    kernel.run("rows = 400")
+    kernel.run(CELL)
+    assert "2.0 times more data" in texts(kernel)[1]
+
+
+def test_a_failing_cell_still_gets_a_dashboard_and_still_fails(kernel):
+    with pytest.raises(CellError, match="^ZeroDivisionError"):
+        kernel.run("%%tune\nspark.range(9, numPartitions=3).collect()\n1 / 0")
+    assert kernel.value("latest_dashboard().plan.stages.tasks.tolist()") == [3]
+
+
+def test_an_earlier_application_is_found_by_its_id_and_a_session_without_a_ui_says_so(kernel):
+    kernel.run("earlier, seen = spark.sparkContext.applicationId, len(ta.attach().what_if({}).stages)")
+    kernel.run(kernel.value("ta.attach().what_if({'spark.ui.enabled': False}).export()"))
+    assert "The Spark UI is off" in kernel.value("repr(ta.attach())")
+    kernel.run("%tune $earlier")
+    assert kernel.value("len(latest_dashboard().plan.stages) == seen")

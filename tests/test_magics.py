@@ -1,0 +1,80 @@
+"""The magics, in a real kernel."""
+
+import os
+
+import pytest
+
+from tests.lab.notebook import CellError, Kernel
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kernel")
+    nowhere = {name: str(folder) for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_CONF_DIR")}
+    with Kernel(folder, os.environ | nowhere) as kernel:
+        kernel.run("import sys\n%load_ext tuning_assistant")
+        yield kernel
+
+
+def shown(kernel, code):
+    kernel.run(code)
+    return [
+        each["content"]["data"]
+        for each in kernel.outputs
+        if "data" in each["content"] and "comm" not in each["msg_type"]
+    ]
+
+
+def test_loading_imports_nothing_heavy(kernel):
+    assert kernel.value("[name for name in ('altair', 'pandas', 'numpy', 'pyspark') if name in sys.modules]") == []
+
+
+def test_export_needs_a_dashboard(kernel):
+    with pytest.raises(CellError, match="UsageError: There is no dashboard"):
+        kernel.run("%tune_export")
+
+
+def test_a_demo_needs_no_spark_and_has_a_picture_for_readers_without_widgets(kernel):
+    widget, picture = shown(kernel, "%tune --demo idle-queue")
+    assert "application/vnd.jupyter.widget-view+json" in widget
+    assert widget["text/plain"].startswith("You get 11 of the 15 executors")
+    assert picture["image/png"].startswith("iVBOR")
+    assert not kernel.value("'pyspark' in sys.modules")
+    kernel.run("%tune_export spark-submit")
+    assert "--conf spark.executor.memory=24g" in kernel.next_cell
+
+
+def test_with_no_session_one_line_says_so(kernel):
+    assert shown(kernel, "%tune")
+    assert "No Spark session is running" in kernel.value("repr(__import__('tuning_assistant').attach())")
+
+
+def test_sources_on_the_command_line(kernel):
+    kernel.run("import tuning_assistant as ta; ta.demo('busy-nodes').save('my run.json')")
+    assert shown(kernel, "%tune 'my run.json'")[0]["text/plain"].startswith("You get all 2 executors")
+    assert "up to 8 executors" in shown(kernel, "%tune --nodes 4x8x26448 --dataproc 2.2")[0]["text/plain"]
+    kernel.run("import os; os.mkdir('conf'); open('conf/spark-defaults.conf', 'w').write('spark.executor.instances 7')")
+    assert "7 executors" in shown(kernel, "%tune conf")[0]["text/plain"]
+
+
+@pytest.mark.parametrize("line", ["--nope", "absent.json", "--demo nope", "'open", "--nodes 4", "--queue q", "a b"])
+def test_mistakes_are_usage_errors(kernel, line):
+    with pytest.raises(CellError, match="^UsageError"):
+        kernel.run(f"%tune {line}")
+
+
+def test_help(kernel):
+    assert "--demo NAME" in kernel.run("%tune --help")
+    assert "--demo NAME" in kernel.value("get_ipython().find_line_magic('tune').__doc__")
+
+
+def test_repeated_runs_and_reloads_leave_nothing_behind(kernel):
+    count = "[len(ipywidgets.widgets.widget._instances), threading.active_count()]"
+    kernel.run("import ipywidgets, threading\n%tune --demo busy-nodes")
+    before = kernel.value(count)
+    kernel.run("for _ in range(3):\n    %tune --demo busy-nodes\n%reload_ext tuning_assistant\n%tune --demo busy-nodes")
+    assert kernel.value(count) == before
+    kernel.run("%unload_ext tuning_assistant")
+    assert kernel.value(count)[0] == 0
+    with pytest.raises(CellError, match="not found"):
+        kernel.run("%tune")
