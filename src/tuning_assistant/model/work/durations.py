@@ -1,6 +1,7 @@
 """How long a stage's tasks would take if there were more or fewer of them, or if they shared cores."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,17 +36,18 @@ class TaskTimes:
         outside_run = (spread.duration_ms[3] - spread.run_ms[3]) / 1000 if spread else _DISPATCH_CPU_SECONDS
         # Opening a file or a shuffle costs a task about as much again as launching it.
         self._fixed = min(max(2 * outside_run, 0), float(seconds.min()) if count else 0, middle / 2)
-        self._hot = np.zeros(count)
+        hot = np.zeros(count)
         if not divisible:
-            self._hot = np.where(seconds > _HOT_RATIO * middle + 0.05, seconds - middle, 0.0)
-        self._shared = np.concatenate(([0.0], (seconds - self._fixed - self._hot).cumsum()))
+            hot = np.where(seconds > _HOT_RATIO * middle + 0.05, seconds - middle, 0.0)
+        self._shared = np.concatenate(([0.0], (seconds - self._fixed - hot).cumsum()))
         self._positions = np.arange(count + 1.0)
-        self._hot_at = np.flatnonzero(self._hot)
+        self._hot_at = np.flatnonzero(hot)
+        self._hot_sums = np.concatenate(([0.0], hot[self._hot_at].cumsum()))
         # Runs split the slots among them, so replaying them costs the square of their number.
         self._coarse = max(math.isqrt(detail) // 2, 1)
         # Only a task that is longer than every later one can be the last to finish.
         leaders = np.flatnonzero(seconds == np.maximum.accumulate(seconds[::-1])[::-1])
-        self._slowest = leaders[: self._coarse + 1]
+        self._slowest: list[int] = leaders[: self._coarse + 1].tolist()
 
     def runs(self, planned_tasks: int, shape: Shape) -> tuple[Runs, float, float]:
         """Return the tasks under a planned count, their total seconds, and the longest."""
@@ -63,19 +65,19 @@ class TaskTimes:
         if count == self.count <= self._detail and not shape:
             return [(1, seconds) for seconds in self._seconds.tolist()]
         # The slowest tasks keep runs of their own, where they were in the order.
-        slow = self._slowest * count // self.count
-        even = np.arange(count + 1) if count <= self._detail else np.linspace(0, count, self._coarse + 1)
-        edges = np.unique(np.concatenate((even.round().astype(np.int64), slow, slow + 1)))
-        tasks = np.diff(edges)
+        slow = [place * count // self.count for place in self._slowest]
+        parts = count if count <= self._detail else self._coarse
+        edges = sorted({*(part * count // parts for part in range(parts + 1)), *slow, *(place + 1 for place in slow)})
+        along, work = self._positions, self._shared
         if shape:
-            counts, sizes = np.array(((0, 0), *shape)).T
+            counts, sizes = np.array(((0, 0.0), *shape)).T
             along, work = counts.cumsum(), (counts * sizes).cumsum()
-            shared = np.diff(np.interp(edges * (along[-1] / count), along, work * (self._shared[-1] / work[-1])))
-        else:
-            shared = np.diff(np.interp(edges * (self.count / count), self._positions, self._shared))
-        hot_run = np.searchsorted(edges, self._hot_at * count // self.count, side="right") - 1
-        hot = np.bincount(hot_run, self._hot[self._hot_at], len(tasks))
-        return list(zip(tasks.tolist(), ((shared + hot) / tasks + self._fixed).tolist(), strict=True))
+            work *= self._shared[-1] / work[-1]
+        done = np.interp(np.array(edges) * (along[-1] / count), along, work)
+        if len(self._hot_at):
+            done[1:] += self._hot_sums[np.searchsorted(self._hot_at * count // self.count, edges[1:])]
+        spans = zip(pairwise(edges), pairwise(done.tolist()), strict=True)
+        return [(last - first, (end - start) / (last - first) + self._fixed) for (first, last), (start, end) in spans]
 
     def cpu_share(self, observed_load: float) -> float:
         """Return the share of its time in which a task uses or waits for a core. `observed_load` is tasks per core."""

@@ -16,7 +16,8 @@ Shape = tuple[tuple[int, float], ...]  # (how many tasks, the relative size of e
 
 
 def grouped(file_bytes: Iterable[int]) -> Files:
-    return tuple(sorted(Counter(file_bytes).items()))
+    """Spark's listing leaves out empty files."""
+    return tuple(sorted(Counter(size for size in file_bytes if size).items()))
 
 
 def default_parallelism(settings: Settings, cores: int) -> int:

@@ -105,6 +105,9 @@ class Dynamic(Supply):
         self.advance(0, 0)
 
     def advance(self, now: float, tasks: int) -> None:
+        if self._held == self._target == self._limit and tasks * self._ratio > self.most == self.slots:
+            self.changes_at = self._release_at = math.inf  # it has all that it may have, and needs it
+            return
         while self._arrivals and self._arrivals[0][0] <= now:
             self._held = max(self._held, self._arrivals.popleft()[1])
         needed = max(min(math.ceil(tasks * self._ratio / self._each), self._limit), self._least)
