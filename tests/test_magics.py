@@ -59,7 +59,7 @@ def test_sources_on_the_command_line(kernel):
 
 @pytest.mark.parametrize("line", ["--nope", "absent.json", "--demo nope", "'open", "--nodes 4", "--queue q", "a b"])
 def test_mistakes_are_usage_errors(kernel, line):
-    with pytest.raises(CellError, match="^UsageError"):
+    with pytest.raises(CellError, match=r"^UsageError"):
         kernel.run(f"%tune {line}")
 
 

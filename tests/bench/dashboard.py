@@ -21,7 +21,8 @@ alt.JupyterChart.enable_offline()
 
 def charts(cores):
     def bars(names, parts):
-        rows = [{"name": n, "part": p, "size": cores + i, "text": f"{cores} cores"} for i, n in enumerate(names) for p in parts]
+        rows = [{"name": n, "part": p, "size": cores + ord(n) % 5, "text": f"{cores} cores"}
+                for n in names for p in parts]
         base = alt.Chart(alt.Data(values=rows), width=300).encode(y="name:N")
         labels = base.mark_text(align="left").encode(x="sum(size):Q", text="text:N")
         return base.mark_bar().encode(x="size:Q", color="part:N") + labels + base.mark_tick().encode(x="max(size):Q")

@@ -69,7 +69,7 @@ def test_the_cell_magic_profiles_its_own_jobs_and_compares_a_second_run(kernel):
 
 
 def test_a_failing_cell_still_gets_a_dashboard_and_still_fails(kernel):
-    with pytest.raises(CellError, match="^ZeroDivisionError"):
+    with pytest.raises(CellError, match=r"^ZeroDivisionError"):
         kernel.run("%%tune\nspark.range(9, numPartitions=3).collect()\n1 / 0")
     assert kernel.value("latest_dashboard().plan.stages.tasks.tolist()") == [3]
 

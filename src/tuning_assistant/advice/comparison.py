@@ -7,7 +7,6 @@ from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Predictor
-from tuning_assistant.model.work.stages import Cores
 from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS
 from tuning_assistant.snapshot.generated import is_generated
 from tuning_assistant.snapshot.secrets import HIDDEN
@@ -69,16 +68,14 @@ def difference(before: Predictor, after: Predictor) -> Difference:
         ((name, of) for name, of in _MEASURES if _total(first, of) and _total(second, of)), (None, None)
     )
 
-    def run(workload: Workload, runtime: work.Runtime) -> Run:
-        usage = runtime.observed_usage
-        slots = max((held for _, held, _ in usage.steps), default=Cores(workload).peak)
+    def run(workload: Workload, runtime: work.Runtime, slots: int) -> Run:
         data = _total(workload, measure) if measure else None
         return Run(runtime.observed, slots, _total(workload, lambda totals: totals.run_ms) / 1000, data)
 
-    changes, actual = changed_settings(before, after), run(second, new)
+    changes, actual = changed_settings(before, after), run(second, new, after.today.observed_slots)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and v != HIDDEN}
     predicted, slots = _predict(before, known, actual.slots)
-    return Difference(run(first, old), actual, changes, predicted, slots, name)
+    return Difference(run(first, old, before.today.observed_slots), actual, changes, predicted, slots, name)
 
 
 def _predict(

@@ -1,7 +1,7 @@
 """Why a recommendation changes what it changes."""
 
 from tuning_assistant.advice import shapes
-from tuning_assistant.advice.search import guaranteed_executors
+from tuning_assistant.advice.search import GROWTH_WITHOUT_CLUSTER, guaranteed_executors
 from tuning_assistant.model import demand
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction
@@ -9,7 +9,7 @@ from tuning_assistant.snapshot.units import counted, show_mb
 
 _AIMS = {
     "fastest": "The fastest plan found",
-    "balanced": "A plan near the fastest that wastes little and leaves other queues their guarantee",
+    "balanced": "The best trade of time against cost that leaves other queues their guarantee",
     "cheapest": "The plan with the fewest resource-hours",
 }
 
@@ -23,7 +23,10 @@ def summary(goal: str, today: Prediction, best: Prediction) -> str:
         return "Today's settings are already good: nothing tried is clearly better for this goal."
     if today.runtime is None:
         return "No job has run, so this is sized from the cluster alone, with today's memory per task."
-    return f"{_AIMS[goal]}."
+    reach = (
+        "" if today.cluster else f", on up to {GROWTH_WITHOUT_CLUSTER} times the run's slots, as the cluster is unknown"
+    )
+    return f"{_AIMS[goal]}{reach}."
 
 
 def reasons(goal: str, today: Prediction, best: Prediction) -> dict[str, str]:
@@ -46,6 +49,8 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return "That fills the queue's guarantee, and leaves other queues theirs."
     if any(limit not in ("requested", "max-executors", "tasks") for limit in grant.binding):
         return "That is all that YARN will grant."
+    if grant.slots > today.grant.slots and best.runtime:
+        return f"The work has tasks for {counted(grant.slots, 'slot')}."
     return "More would add cost faster than they save time." if best.runtime else "That is one slot for each vcore."
 
 

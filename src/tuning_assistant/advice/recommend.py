@@ -1,5 +1,6 @@
 """Choose the best candidate for a goal, and change no more than that takes. docs/recommending.md has the rules."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from tuning_assistant.model.prediction import Prediction, Predictor
 
 GOALS = ("fastest", "balanced", "cheapest")
 _WORTH_A_RESTART = 1.05
-_BALANCED_PATIENCE = 1.15  # how much longer than the fastest it may run, to cost less
+_SMALL_GAIN = 1.15
 _GIB_PER_CORE = 4  # where no cluster says how memory and cores weigh against each other
 _MEMORY_STEPS = (1.0, 0.75, 0.5, 0.35, 0.2, 0.1)
 
@@ -35,18 +36,26 @@ def _for_work(search: Search) -> Prediction:
         return today
     fewest = min(map(warnings, plans))  # a plan that spills or is killed would not keep its predicted time
     plans = [plan for plan in plans if warnings(plan) == fewest]
-    if goal == "cheapest":
-        near = _within(plans, _cost, _WORTH_A_RESTART)
-    elif goal == "balanced":
-        near = _within(_within(plans, seconds, _BALANCED_PATIENCE), _cost, 1.1 if today in plans else WORTH_A_CHANGE)
-    else:
-        near = _within(plans, seconds, _WORTH_A_RESTART if today in plans else WORTH_A_CHANGE)
-    if today in near or any(not plan.changes for plan in near):
-        return today
+    near = _within(plans, _MEASURES[goal], _WORTH_A_RESTART)
     best = min(_within(near, seconds, WORTH_A_CHANGE), key=lambda plan: (len(plan.changes), _cost(plan)))
+    if today in plans and (today in near or not _clearly_better(best, today, goal)):
+        return today
     if goal != "cheapest":
         best = _with_spare_memory(search, best)
     return _pruned(search, best)
+
+
+def _clearly_better(plan: Prediction, today: Prediction, goal: str) -> bool:
+    replayer, runtime = today.predictor.replayer, plan.runtime
+    if goal == "cheapest" or replayer is None or runtime is None:
+        return True
+    if goal == "balanced" and _core_hours(plan) * _SMALL_GAIN < _core_hours(today):
+        return True
+    # A run that waited for its executors would be faster the next time with no change at all.
+    again = replayer.replay(today.settings, today.capacity_of(today.grant.executors))
+    unchanged = min(seconds(today), again.seconds if again else math.inf)
+    within_its_range = unchanged <= min(runtime.high, runtime.seconds * _SMALL_GAIN)
+    return runtime.seconds * _WORTH_A_RESTART < unchanged and not within_its_range
 
 
 def _for_cluster(search: Search) -> Prediction:
@@ -80,6 +89,18 @@ def _cost(plan: Prediction) -> float:
     return core_hours + gib_hours / gib_per_core
 
 
+def _core_hours(plan: Prediction) -> float:
+    return (plan.resource_hours or (0, 0))[0]
+
+
+# Time × core-hours keeps falling while more executors shorten the run, and rises once they stand idle.
+_MEASURES: dict[str, Callable[[Prediction], float]] = {
+    "fastest": seconds,
+    "balanced": lambda plan: seconds(plan) * _core_hours(plan),
+    "cheapest": _cost,
+}
+
+
 def _with_spare_memory(search: Search, best: Prediction) -> Prediction:
     """Give back as much of a cut in memory as costs no executor: tomorrow's data may be larger."""
     low, cores = best.executor, best.executor.vcores
@@ -98,7 +119,7 @@ def _with_spare_memory(search: Search, best: Prediction) -> Prediction:
 
 def _pruned(search: Search, best: Prediction) -> Prediction:
     """Drop each change, other than the executor's shape, that earns too little."""
-    measure = _cost if search.goal == "cheapest" else seconds
+    measure = _MEASURES[search.goal]
     limit = measure(best) * WORTH_A_CHANGE
     for dropped in [key for key in best.changes if key not in (shapes.CORES, shapes.HEAP, shapes.OVERHEAD)]:
         plain = search.attempt({key: value for key, value in best.changes.items() if key != dropped})

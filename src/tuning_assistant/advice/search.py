@@ -8,6 +8,7 @@ from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction, Predictor
 
 WORTH_A_CHANGE = 1.03  # a setting that gains less than this is left alone
+GROWTH_WITHOUT_CLUSTER = 4
 _SHARES = (0.75, 0.5, 0.25, 0.1, 0)  # of the most executors: the smaller counts that are tried
 _ANY_NUMBER = 100_000
 
@@ -15,6 +16,8 @@ _ANY_NUMBER = 100_000
 class Search:
     def __init__(self, predictor: Predictor, goal: str) -> None:
         self.predictor, self.today, self.goal = predictor, predictor.today, goal
+        had = self.today.observed_slots
+        self._slots_without_cluster = GROWTH_WITHOUT_CLUSTER * max(had, 1)
         self._tried: dict[frozenset[tuple[str, str | None]], Prediction | None] = {}
 
     def attempt(self, changes: Changes) -> Prediction | None:
@@ -29,7 +32,7 @@ class Search:
         return self._tried[key]
 
     def candidates(self) -> list[Prediction]:
-        found = [self.attempt({})]
+        found: list[Prediction | None] = [self.today if self.today.grant.executors else None]
         for cores in shapes.core_choices(self.today):
             kept = shapes.keeping_memory(self.today, cores)
             # A cache's share of each executor depends on their number, so the need is taken at the full count.
@@ -48,6 +51,8 @@ class Search:
         if replayer := self.predictor.replayer:
             tasks = replayer.peak_tasks(greedy.settings) or 1
             most = min(most, -(-tasks // slots_per_executor(greedy.settings)))
+        if greedy.cluster is None:
+            most = min(most, self._slots_without_cluster // slots_per_executor(greedy.settings))
         if greedy.cluster and greedy.allocation and not greedy.allocation.counts_vcores:
             most = min(most, sum(node.total.vcores // greedy.executor.vcores for node in greedy.cluster.nodes))
         fair = guaranteed_executors(greedy) if self.goal == "balanced" else None

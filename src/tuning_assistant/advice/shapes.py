@@ -21,6 +21,8 @@ _LEAST_HEAP_PER_SLOT_MB = 512  # user objects, which no metric shows
 
 
 def core_choices(today: Prediction) -> list[int]:
+    if _has_accelerators(today):
+        return [today.executor.vcores]
     task_cpus = today.settings.integer("spark.task.cpus")
     most = today.allocation.largest.vcores if today.allocation else max(_SLOT_CHOICES) * task_cpus
     choices = {slots * task_cpus for slots in _SLOT_CHOICES} | {today.executor.vcores}
@@ -42,7 +44,7 @@ def keeping_memory(today: Prediction, cores: int) -> Changes:
 def needed_memory(today: Prediction, trial: Prediction) -> Changes:
     """Return the trial's executor with the memory that the work was seen to need; unmeasured parts stay."""
     executor, replayer = trial.executor, today.predictor.replayer
-    if replayer is None:
+    if replayer is None or _has_accelerators(today):
         return {}
     slots = slots_per_executor(trial.settings)
     need = replayer.memory(trial.settings, Capacity(max(trial.grant.executors, 1), slots))
@@ -91,6 +93,11 @@ def partitionings(trial: Prediction, slots: int) -> list[list[Changes]]:
         if coalescing:
             options.append([{COALESCE: "false", SHUFFLE: str(slots * waves)} for waves in (1, 2)])
     return options
+
+
+def _has_accelerators(today: Prediction) -> bool:
+    """GPUs tie tasks to executors, and pin memory that no metric shows, so such executors are left as they are."""
+    return any(key.startswith("spark.executor.resource.") for key in today.settings.conf)
 
 
 def _runs_python(today: Prediction) -> bool:

@@ -51,6 +51,11 @@ class Dashboard(anywidget.AnyWidget):
         """The plan on screen."""
         return Plan(self._prediction)
 
+    def close(self) -> None:
+        if self.comm is not None:
+            self.layout.close()  # a widget of its own, which ipywidgets would leave open
+        super().close()
+
     def _adopt(self, predictor: Predictor) -> dict[str, Any]:
         today = predictor.today
         try:

@@ -153,6 +153,12 @@ class Prediction:
         replayer = self.predictor.replayer
         return replayer.replay(self.settings, self.capacity) if replayer else None
 
+    @cached_property
+    def observed_slots(self) -> int:
+        """The most slots that the work really had."""
+        runtime = self.today.runtime
+        return max((held for _, held, _ in runtime.observed_usage.steps), default=0) if runtime else 0
+
     @property
     def resource_hours(self) -> tuple[float, float] | None:
         """The core-hours and GiB-hours that executors hold while jobs run."""

@@ -16,7 +16,7 @@ def curve(prediction: Prediction) -> ChartData:
     if replayer is None or runtime is None:
         return None
     each = slots_per_executor(prediction.settings)
-    had = max((held for _, held, _ in runtime.observed_usage.steps), default=each) / each
+    had = (prediction.observed_slots or each) / each
     planned = grant.executors if prediction.capacity else had
     ceiling = min((c.executors for c in grant.ceilings if c not in prediction.demand.ceilings), default=None)
     most = max(2 * had, 1.3 * planned, min(1.15 * (ceiling or 0), 4 * max(had, planned)), 4)
