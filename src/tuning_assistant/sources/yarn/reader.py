@@ -21,7 +21,7 @@ from tuning_assistant.sources.yarn.replies import Json, items
 T = TypeVar("T")
 BASE = "/ws/v1/cluster"
 MAX_LOCATED = 8  # applications whose containers are looked up, at two requests each
-_LARGE = ("/scheduler", "/nodes", "/apps")  # tens of megabytes on a large cluster
+_LARGE_CLUSTER = 200  # nodes or applications, from which replies run to megabytes
 _PATIENCE_SECONDS = 30
 _MALFORMED = (
     msgspec.MsgspecError,
@@ -48,19 +48,21 @@ def read_cluster(
     `local` holds this machine's yarn-site.xml and capacity-scheduler.xml, used only for what the ResourceManager
     does not say. Containers are located for `app_id` and for the largest applications in its queue, or in `queue`.
     """
-    # A small reply first, which finds a server that answers.
-    version = _optional(rm, f"{BASE}/info", lambda reply: str(reply["clusterInfo"]["hadoopVersion"]))
+    # A small reply first, which finds a server that answers and shows how long the others may take.
+    patience = _PATIENCE_SECONDS if _optional(rm, f"{BASE}/metrics", _is_large) else 0
+    node_states, app_states = {"states": "RUNNING,DECOMMISSIONING,UNHEALTHY,LOST"}, {"states": "ACCEPTED,RUNNING"}
     with ThreadPoolExecutor(MAX_LOCATED) as pool:
-        scheduler = pool.submit(_get, rm, f"{BASE}/scheduler")
-        nodes = pool.submit(_get, rm, f"{BASE}/nodes", {"states": "RUNNING,DECOMMISSIONING,UNHEALTHY,LOST"})
-        apps = pool.submit(_optional, rm, f"{BASE}/apps", _listed_apps, {"states": "ACCEPTED,RUNNING"})
+        scheduler = pool.submit(rm.get, f"{BASE}/scheduler", patience_seconds=patience)
+        nodes = pool.submit(rm.get, f"{BASE}/nodes", node_states, patience_seconds=patience)
+        apps = pool.submit(_optional, rm, f"{BASE}/apps", _listed_apps, app_states, patience)
+        version = pool.submit(_optional, rm, f"{BASE}/info", lambda r: str(r["clusterInfo"]["hadoopVersion"]))
         conf = pool.submit(_optional, rm, "/conf", lambda r: replies.read_properties(r["properties"]))
         stored = pool.submit(_optional, rm, f"{BASE}/scheduler-conf", lambda r: replies.read_properties(r["property"]))
         overview = pool.submit(_optional, rm, f"{BASE}/scheduler-overview", lambda r: dict(r.get("scheduler", r)))
         shared = pool.submit(_optional, rm, f"{BASE}/get-node-labels", _shared_labels)
         try:
             info = scheduler.result()["scheduler"]["schedulerInfo"]
-            cluster = _assemble(info, nodes.result(), apps.result(), version, shared.result())
+            cluster = _assemble(info, nodes.result(), apps.result(), version.result(), shared.result())
             cluster = _with_held_back(cluster)
             served = {**(conf.result() or {}), **(stored.result() or {})}
             cluster = complete(cluster, Evidence(info, overview.result() or {}, served, local, fair_xml))
@@ -75,14 +77,17 @@ def read_cluster(
     return replace(cluster, applications=tuple(applications))
 
 
-def _get(rm: Endpoint, path: str, params: Mapping[str, str] | None = None) -> Any:
-    return rm.get(path, params, patience_seconds=_PATIENCE_SECONDS if path.endswith(_LARGE) else 0)
+def _is_large(reply: Json) -> bool:
+    metrics = reply["clusterMetrics"]
+    return max(int(metrics["activeNodes"]), int(metrics["appsRunning"] + metrics["appsPending"])) >= _LARGE_CLUSTER
 
 
-def _optional(rm: Endpoint, path: str, read: Callable[[Any], T], params: Mapping[str, str] | None = None) -> T | None:
+def _optional(
+    rm: Endpoint, path: str, read: Callable[[Any], T], params: Mapping[str, str] | None = None, patience: float = 0
+) -> T | None:
     """Return None for what an older or stricter ResourceManager does not serve."""
     try:
-        return read(_get(rm, path, params))
+        return read(rm.get(path, params, patience_seconds=patience))
     except (SourceError, *_MALFORMED):
         return None
 
