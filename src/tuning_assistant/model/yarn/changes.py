@@ -172,12 +172,13 @@ def _containers(app: Application) -> list[Containers]:
     am = NOTHING if app.unmanaged else app.am.at_most(app.used)
     count = max(app.containers - (am != NOTHING), 1)
     rest = app.used - am
-    label = max(app.labelled, key=lambda name: app.labelled[name].memory_mb, default="")
-    if label and app.labelled[label].memory_mb < rest.memory_mb:
-        label = ""
     size = Resources(rest.memory_mb // count, rest.vcores // count)
-    groups = Containers(am, 1, app.am_label), Containers(size, count, label)
-    return [group for group in groups if group.size.memory_mb > 0]
+    groups = [Containers(am, 1, app.am_label)]
+    for label, held in app.labelled.items():
+        held = held.less(am * (label == app.am_label) + app.reserved * bool(app.wants and app.wants.label == label))
+        groups.append(Containers(size, min(held.memory_mb // max(size.memory_mb, 1), count), label))
+        count -= groups[-1].count
+    return [group for group in (*groups, Containers(size, count)) if group.size.memory_mb > 0 and group.count]
 
 
 def _leave_queue(

@@ -148,14 +148,15 @@ def _capacity_limits(cluster: Cluster, evidence: Evidence) -> Cluster:
         elif name.startswith("maximum-allocation") and "maximumAllocation" not in evidence.info:
             wanted[key] = text
     cluster = _apply(cluster, wanted, "capacity-scheduler.xml")
-    if f"{CAPACITY}root.queues" in keys or cluster.older_than(3, 3) or not cluster.applications:
+    if f"{CAPACITY}root.queues" in keys:
         return cluster
-    if queue_limits_served:
-        return _assume(cluster, "max-parallel-apps", "only capacity-scheduler.xml holds a user's; none is assumed.")
-    # An application that is neither active nor pending shows that a limit has been reached.
-    queues = tuple(replace(q, max_running=q.running + q.waiting) if q.parked else q for q in cluster.queues)
-    sentence = "only capacity-scheduler.xml holds it; none is assumed, unless applications already wait for it."
-    return _assume(replace(cluster, queues=queues), "max-parallel-apps", sentence)
+    if not queue_limits_served:  # an application that is neither active nor pending shows that a limit is reached
+        queues = tuple(replace(q, max_running=q.running + q.waiting) if q.parked else q for q in cluster.queues)
+        cluster = replace(cluster, queues=queues)
+    sentence = (
+        "capacity-scheduler.xml was not read, so no user weight or max-parallel-apps is assumed beyond those seen."
+    )
+    return _assume(cluster, "queue settings", sentence)
 
 
 def _fair_limits(cluster: Cluster, evidence: Evidence) -> Cluster:

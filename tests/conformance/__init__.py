@@ -1,0 +1,1 @@
+"""The model against the real ResourceManager. See docs/conformance.md."""
