@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from tests.accuracy import recordings
-from tests.accuracy.evaluate import GROUPS, summary, trials
+from tests.accuracy.evaluate import GROUPS, repeat_errors, summary, trials
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", nargs="?", type=Path, help="new recordings, instead of the committed ones")
@@ -15,6 +17,8 @@ arguments = parser.parse_args()
 recorded = recordings.from_folder(arguments.folder) if arguments.folder else recordings.load()
 if arguments.save:
     recordings.save(recorded)
+if noise := repeat_errors(recorded):
+    print("A CPU-bound run against its own repeats: median {:.1%}, p90 {:.1%}".format(*np.quantile(noise, (0.5, 0.9))))
 for view in ("live", "log"):
     everything = list(trials(recorded, view))
     for held_out in (False, True):

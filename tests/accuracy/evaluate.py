@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from statistics import median
+from statistics import median, median_low
 
 import numpy as np
 
@@ -44,21 +44,32 @@ def _trial(case, view, change, runs, source, target):
     def settings(count, variant):
         return Settings({**runs[count].conf, **plan.BASE, **case.settings, **({}, *case.variants)[variant]}, (3, 5))
 
-    repeats = plan.REPEATS[case.kind]
-    whole = runs[source[0]].views[view]
-    workload = whole.only([job.id for job in whole.jobs if job.group == f"{case.name}/{source[1]}/{repeats - 1}"])
     if case.kind == "dynamic":
         capacity = Capacity(target[0], _CORES_EACH, dynamic=True, initial_executors=1)
     else:
         # The waiting workloads stand for a cluster that has a core for each slot.
         capacity = Capacity(1, target[0], physical_cores=plan.PHYSICAL_CORES if case.kind == "cpu" else None)
-    runtime = Replayer(workload, settings(*source)).replay(settings(*target), capacity)
-    truth = median(runs[target[0]].seconds[f"{case.name}/{target[1]}/{repeat}"] for repeat in range(repeats))
-    baseline = sum(stage.totals.run_ms for stage in workload.stages) / 1000 / capacity.slots
+    whole, predictions, truths = runs[source[0]].views[view], [], []
+    for repeat in range(plan.REPEATS[case.kind]):
+        workload = whole.only([job.id for job in whole.jobs if job.group == f"{case.name}/{source[1]}/{repeat}"])
+        runtime = Replayer(workload, settings(*source)).replay(settings(*target), capacity)
+        baseline = sum(stage.totals.run_ms for stage in workload.stages) / 1000 / capacity.slots
+        predictions.append((runtime.seconds, runtime.low, runtime.high, baseline))
+        truths.append(runs[target[0]].seconds[f"{case.name}/{target[1]}/{repeat}"])
     at = 0 if change == "slots" else 1
-    return Trial(
-        case, change, f"{source[at]}->{target[at]}", truth, runtime.seconds, runtime.low, runtime.high, baseline
-    )
+    # Where runs were repeated, the middle prediction meets the middle run.
+    return Trial(case, change, f"{source[at]}->{target[at]}", median(truths), *median_low(predictions))
+
+
+def repeat_errors(recordings):
+    """Return how far each repeated run is from its own repeats, which no model can beat from one run."""
+    errors = []
+    for recording in recordings.values():
+        repeats = {}
+        for group, seconds in recording.seconds.items():
+            repeats.setdefault(group.rpartition("/")[0], []).append(seconds)
+        errors += [abs(one / other - 1) for times in repeats.values() for one, other in permutations(times, 2)]
+    return errors
 
 
 def summary(chosen):

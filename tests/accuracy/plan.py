@@ -55,6 +55,10 @@ CASES = [
     Case("cpu_python", "cpu"),
     Case("python_udf", "cpu"),  # it sleeps, but a Python worker spends as long again on setting up each task
     Case("long_uniform", "dynamic"),
+    Case("window_after_scan", "waiting", {ADAPTIVE: "true"}, ({SPLIT: "200k"}, {ADAPTIVE: "false"}), held_out=True),
+    Case("three_way_join", "waiting", variants=({PARTITIONS: "7"}, {PARTITIONS: "60"}), held_out=True),
+    Case("iterations_beside_a_report", "waiting", held_out=True),
+    Case("cpu_two_steps", "cpu", held_out=True),
 ]
 
 # On the lab's YARN, with executors of four cores that start from one: the most that may be added.

@@ -1,6 +1,8 @@
 """Run the workloads on real Spark, one application for each configuration, and keep the UI's replies and the log.
 
-python -m tests.accuracy.record FOLDER [waiting-4 cpu-1 held-waiting-8 dynamic ...]
+python -m tests.accuracy.record FOLDER [--once] [waiting-4 cpu-1 held-waiting-8 dynamic ...]
+
+With --once, a run that other programs disturbed is not made again.
 """
 
 import contextlib
@@ -17,7 +19,7 @@ import msgspec
 import psutil
 from pyspark.sql import SparkSession
 
-from tests.accuracy import plan, workloads
+from tests.accuracy import held_out, plan, workloads
 from tests.lab.cluster import Lab
 from tests.lab.config import HOST, LabNode
 from tuning_assistant.sources.http import Endpoint
@@ -69,7 +71,7 @@ def record(folder, batch, settings, warm_scale):
                 spark.conf.set(key, value)
         spark.sparkContext.setJobGroup(group, group)
         started, others = time.monotonic(), others_cpu_seconds()
-        if getattr(workloads, case.name)(spark, folder, scale) is not None:
+        if getattr(held_out if held else workloads, case.name)(spark, folder, scale) is not None:
             # The next run must read again, and the UI forgets a cache once it is dropped.
             rdds.extend(ui.get(f"/api/v1/applications/{app_id}/storage/rdd"))
             spark.catalog.clearCache()
@@ -89,7 +91,7 @@ def record(folder, batch, settings, warm_scale):
         for case in cases:
             variants = case.variants if int(count) == plan.VARIANT_SLOTS.get(kind) else ()
             for variant, changes in enumerate(({}, *variants)):
-                for attempt in range(2 if kind == "waiting" else 1):
+                for attempt in range(2 if kind == "waiting" and "--once" not in sys.argv else 1):
                     group = f"{case.name}/{variant}/{repeat}#{attempt}"
                     disturbance[group] = once(case, changes, group, 1)
                     if disturbance[group] < _QUIET_CORES:
@@ -126,4 +128,6 @@ def main(folder, batches):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or [*LOCAL_BATCHES, "dynamic"])
+    main(
+        Path(sys.argv[1]).resolve(), [word for word in sys.argv[2:] if word != "--once"] or [*LOCAL_BATCHES, "dynamic"]
+    )

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tuning_assistant.errors import TuningError
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)  # saved snapshots depend on these
+MEDIAN = QUANTILES.index(0.5)
 
 
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):

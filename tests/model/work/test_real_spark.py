@@ -146,7 +146,9 @@ def test_the_log_and_the_ui_agree(spark, tmp_path):
     assert not logged.gaps
     assert logged.jobs == live.workload.jobs
     for ours, theirs in zip(logged.stages, live.workload.stages, strict=True):
-        assert replace(ours, parents=None) == theirs if theirs.durations_ms else ours.totals == theirs.totals
+        assert ours.totals == theirs.totals
+        if theirs.durations_ms:  # unless the UI has dropped tasks
+            assert replace(ours, parents=None) == theirs
     for ours, theirs in zip(logged.queries, live.workload.queries, strict=True):
         assert (ours.shuffle_partitions, ours.fixed_partitions) == (theirs.shuffle_partitions, theirs.fixed_partitions)
         assert {(s.stage_id, s.files) for s in ours.scans} == {(s.stage_id, s.files) for s in theirs.scans}

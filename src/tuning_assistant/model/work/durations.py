@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuning_assistant.model.work.splits import Shape
-from tuning_assistant.snapshot.workload import QUANTILES, Query, Stage
+from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, Query, Stage
 
 Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order
 
@@ -33,7 +33,7 @@ class TaskTimes:
         self.cpu = stage.totals.cpu_ms / 1000
         middle = float(np.median(seconds)) if count else 0.0
         spread = stage.spread
-        outside_run = (spread.duration_ms[3] - spread.run_ms[3]) / 1000 if spread else _DISPATCH_CPU_SECONDS
+        outside_run = (spread.duration_ms[MEDIAN] - spread.run_ms[MEDIAN]) / 1000 if spread else _DISPATCH_CPU_SECONDS
         # Opening a file or a shuffle costs a task about as much again as launching it.
         self._fixed = min(max(2 * outside_run, 0), float(seconds.min()) if count else 0, middle / 2)
         hot = np.zeros(count)
@@ -108,7 +108,7 @@ def _task_seconds(stage: Stage) -> NDArray[np.float64]:
     ranks = (np.arange(1, count + 1) * _GOLDEN_RATIO) % 1
     times_ms = np.interp(ranks, QUANTILES[:-1], spread.duration_ms[:-1]).clip(min=0.5)
     known = {task.index % count: task.duration_ms for task in stage.slowest} or {count // 2: spread.duration_ms[-1]}
-    total_ms = stage.totals.run_ms + count * max(spread.duration_ms[3] - spread.run_ms[3], 0)
+    total_ms = stage.totals.run_ms + count * max(spread.duration_ms[MEDIAN] - spread.run_ms[MEDIAN], 0)
     times_ms[list(known)] = 0
     if times_ms.any():
         times_ms *= max((total_ms - sum(known.values())) / times_ms.sum(), 0.5)

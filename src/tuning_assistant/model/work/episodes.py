@@ -28,6 +28,7 @@ class Episode:
     started_at: int
     ended_at: int
     steps: list[Step] = field(default_factory=list)
+    stages: list[int] = field(default_factory=list)
     crowded: bool = False  # whether stages ran side by side
 
     @property
@@ -131,6 +132,7 @@ class History:
             delay = (max(submitted_at - since, 0) + lead_ms) / 1000
             step = Step(delay, stage=index, rank=(job.id, stage.id), pool=stage.pool)
             steps[index] = episode.add(step, [steps[other] for other in parents] or [opening])
+            episode.stages.append(index)
             episode.crowded |= index in self._crowded
         since = max((self.spans[index][1] for index in steps), default=start)
         return episode.add(Step(max(end - since, 0) / 1000, jobs=-1), [*steps.values()] or [opening])

@@ -9,7 +9,7 @@ from tuning_assistant.model.containers import executor_container, slots_per_exec
 from tuning_assistant.model.work.stages import StagePlan, StagePlanner
 from tuning_assistant.snapshot.settings import Settings
 from tuning_assistant.snapshot.units import MIB, show_mb
-from tuning_assistant.snapshot.workload import Stage, Workload
+from tuning_assistant.snapshot.workload import MEDIAN, Stage, Workload
 
 _RESERVED_MB = 300  # UnifiedMemoryManager
 _LEAST_TASK_MB = 128  # buffers and user objects, which Spark does not measure
@@ -136,7 +136,7 @@ def _need_mb(stage: Stage) -> tuple[float, float] | None:
     if not stage.spread:
         return None
     peak, spill = stage.spread.peak_memory_bytes, stage.spread.memory_spill_bytes
-    middle, most = (peak[3] + spill[3]) / MIB, (peak[-1] + spill[-1]) / MIB
+    middle, most = (peak[MEDIAN] + spill[MEDIAN]) / MIB, (peak[-1] + spill[-1]) / MIB
     if not most:
         return None
     return (middle, most - middle) if most > _HOT_RATIO * middle else (most, 0.0)

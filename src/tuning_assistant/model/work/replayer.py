@@ -1,7 +1,7 @@
 """Replay the work that was seen, on other executors and under other settings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median
@@ -52,6 +52,8 @@ class Replayer:
         self._planner = StagePlanner(workload, before)
         self._history = History(workload, self._planner.stages)
         self._task_cpus = max(before.integer("spark.task.cpus"), 1)
+        self._last_loads: dict[int, tuple[object, Load]] = {}
+        self._roomy: dict[int, tuple[list[Load], Outcome]] = {}
 
     def plan_stages(self, after: Settings, slots: int | None = None) -> tuple[StagePlan, ...]:
         """Return each stage that ran. Without `slots`, Spark plans on the executors that the run had."""
@@ -60,7 +62,7 @@ class Replayer:
     def peak_tasks(self, after: Settings) -> int | None:
         """Return the most tasks that would be running or pending at once; None before any job."""
         plans = self.plan_stages(after)
-        together = (sum(plans[index].tasks for index in crowd) for crowd in self._history.crowds)
+        together = (sum(plans[index].tasks for index in crowd) for crowd in self._history.crowds if len(crowd) > 1)
         return max((*together, *(plan.tasks for plan in plans)), default=None)
 
     def memory(self, after: Settings, capacity: Capacity | None = None) -> Memory:
@@ -73,7 +75,7 @@ class Replayer:
             return None
         plans = self.plan_stages(after, capacity.slots if capacity else None)
         fits, observed_usage = self._baseline
-        loads, doubts = self._loads(plans, capacity)
+        loads = self._loads(plans, capacity)
         supply = self._supply(after, capacity)
         outcomes = self._run(loads, supply, after)
         usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self._observed_slots_each)
@@ -83,8 +85,8 @@ class Replayer:
             for index, seconds in outcome.stage_seconds.items():
                 stage_seconds[index] = seconds * fit.scale
         weight = sum(stage_seconds) or 1.0
-        down = sum(seconds * doubt[0] for seconds, doubt in zip(stage_seconds, doubts, strict=True)) / weight
-        up = sum(seconds * doubt[1] for seconds, doubt in zip(stage_seconds, doubts, strict=True)) / weight
+        down = sum(seconds * load.least for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
+        up = sum(seconds * load.most for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
         waits = sum(fit.wait_seconds for fit in fits) if capacity else 0.0
         ramping = supply.ramps * self._startup[0] / 2 if isinstance(supply, Dynamic) else 0.0
         return Runtime(
@@ -157,10 +159,10 @@ class Replayer:
 
     @cached_property
     def _baseline(self) -> tuple[list[_Fit], Usage]:
-        loads, _ = self._loads(self.plan_stages(self._before), None)
+        loads = self._loads(self.plan_stages(self._before), None)
         outcomes, fits = self._run(loads, self._supply(self._before, None), self._before), []
         for episode, outcome in zip(self._history.episodes, outcomes, strict=True):
-            replayed = sum(step[0] for step in outcome.steps)
+            replayed = outcome.seconds
             scale = min(episode.seconds / replayed, _MOST_SCALED) if replayed else 1.0
             slots = self._planner.cores.at(episode.started_at) // self._task_cpus
             fits.append(_Fit(scale, max(episode.seconds - scale * replayed, 0.0), slots))
@@ -204,40 +206,52 @@ class Replayer:
         pinned = caching or (tracking and any(stage.totals.shuffle_write_bytes for stage in stages))
         return Dynamic(capacity, after, self._startup[0], pinned=pinned)
 
-    def _loads(
-        self, plans: Sequence[StagePlan], capacity: Capacity | None
-    ) -> tuple[list[Load], list[tuple[float, float]]]:
-        """Return each stage's tasks, and the least and most that its predicted time may be multiplied by."""
+    def _loads(self, plans: Sequence[StagePlan], capacity: Capacity | None) -> list[Load]:
         cores = capacity.physical_cores if capacity else None
         old_cores = (capacity.observed_physical_cores or cores) if capacity else None
-        loads, doubts = [], []
-        for plan, times, rivals, was in zip(plans, self._times, self._rivals, self._observed_widths, strict=True):
-            runs, total, longest = times.runs(plan.tasks, plan.shape)
-            tasks = times.count and max(round(times.count * plan.tasks / plan.observed_tasks), 1)
-            width = _width(tasks, total, longest, rivals, capacity.slots) if capacity else was
-            old_load = was / old_cores if old_cores else 1.0
-            stretch = times.stretch(old_load, width / cores) if cores else 1.0
-            on_cpu = times.cpu_share(old_load)
-            doubt = _REPEAT + _REPEAT_ON_CPU * on_cpu
-            doubt += abs(math.log2(width / was)) * (_PER_SLOT_DOUBLING + _PER_SLOT_DOUBLING_ON_CPU * on_cpu)
-            if plan.tasks_low != plan.observed_tasks or plan.tasks_high != plan.observed_tasks:
-                doubt += _PER_TASK_DOUBLING * abs(math.log2(plan.tasks / plan.observed_tasks))
-                doubt += _PER_TASK_DOUBLING * math.log2(plan.tasks_high / plan.tasks_low) / 2
-            down, up = math.exp(-doubt), math.exp(doubt)
-            if times.runs_python:  # which may only have been waiting
-                down, up = min(down, 1 / stretch), max(up, 1 / stretch)
-            if plan.kind == "other" and plan.tasks_low == plan.observed_tasks < plan.tasks:
-                up = max(up, width / was / stretch)  # the code may have asked for just that many tasks
-            loads.append(Load(runs, tasks, stretch))
-            doubts.append((down, up))
-        return loads, doubts
+        loads = []
+        for index, (plan, rivals) in enumerate(zip(plans, self._rivals, strict=True)):
+            # More slots than it and its rivals can fill make no difference to a stage.
+            slots = min(capacity.slots, plan.tasks + rivals + self._times[index].count) if capacity else None
+            key = (plan, slots, cores, old_cores)
+            if self._last_loads.get(index, (None,))[0] != key:
+                self._last_loads[index] = key, self._load(index, *key)
+            loads.append(self._last_loads[index][1])
+        return loads
+
+    def _load(self, index: int, plan: StagePlan, slots: int | None, cores: int | None, old_cores: int | None) -> Load:
+        times, was = self._times[index], self._observed_widths[index]
+        runs, total, longest = times.runs(plan.tasks, plan.shape)
+        tasks = sum(count for count, _ in runs)
+        width = _width(tasks, total, longest, self._rivals[index], slots) if slots else was
+        old_load = was / old_cores if old_cores else 1.0
+        stretch = times.stretch(old_load, width / cores) if cores else 1.0
+        on_cpu = times.cpu_share(old_load)
+        doubt = _REPEAT + _REPEAT_ON_CPU * on_cpu
+        doubt += abs(math.log2(width / was)) * (_PER_SLOT_DOUBLING + _PER_SLOT_DOUBLING_ON_CPU * on_cpu)
+        doubt += _PER_TASK_DOUBLING * abs(math.log2(plan.tasks / plan.observed_tasks))
+        doubt += _PER_TASK_DOUBLING * math.log2(plan.tasks_high / plan.tasks_low) / 2
+        down, up = math.exp(-doubt), math.exp(doubt)
+        if times.runs_python:  # which may only have been waiting
+            down, up = min(down, 1 / stretch), max(up, 1 / stretch)
+        if plan.kind == "other" and plan.tasks_low == plan.observed_tasks < plan.tasks:
+            up = max(up, width / was / stretch)  # the code may have asked for just that many tasks
+        return Load(runs, tasks, stretch, down, up)
 
     def _run(self, loads: Sequence[Load], supply: Supply, settings: Settings) -> list[Outcome]:
         fair = (settings.text("spark.scheduler.mode") or "").upper() == "FAIR"
         outcomes: list[Outcome] = []
-        for episode in self._history.episodes:
+        for place, episode in enumerate(self._history.episodes):
             supply.begin(episode, outcomes[-1].elapsed if outcomes else 0.0)
-            outcomes.append(scheduler.run(episode, loads, supply, fair=fair and episode.crowded))
+            own = [loads[index] for index in episode.stages]
+            tasks = sum([load.tasks for load in own])
+            if supply.varies or supply.slots < tasks:
+                outcomes.append(scheduler.run(episode, loads, supply, fair=fair and episode.crowded))
+                continue
+            # With a slot for every task, as most short jobs have, the schedule is the same on any cluster.
+            if self._roomy.get(place, (None,))[0] != own:
+                self._roomy[place] = own, scheduler.run(episode, loads, Supply(tasks), fair=False)
+            outcomes.append(self._roomy[place][1]._replace(spare_slots=supply.slots - tasks))
         return outcomes
 
     def _assumptions(
@@ -268,14 +282,18 @@ def _width(tasks: int, total: float, longest: float, rivals: int, slots: int) ->
 
 
 def _usage(outcomes: Sequence[Outcome], fits: Sequence[_Fit], slots_each: float) -> Usage:
-    steps: list[tuple[float, int, int]] = []
-    for outcome, (scale, wait_seconds, slots) in zip(outcomes, fits, strict=True):
-        steps += [(seconds * scale, held, busy) for seconds, held, busy in outcome.steps]
-        if wait_seconds:
-            steps.append((wait_seconds, outcome.steps[-1][1] if outcome.steps else slots, 0))
-    total = held_seconds = busy_seconds = 0.0
-    for seconds, held, busy in steps:
-        total += seconds
-        held_seconds += seconds * held
-        busy_seconds += seconds * busy
-    return Usage(total, held_seconds, busy_seconds, held_seconds / slots_each, steps)
+    def waiting_slots(outcome: Outcome, fit: _Fit) -> int:
+        return (outcome.steps[-1][1] if outcome.steps else fit.slots) + outcome.spare_slots
+
+    def steps() -> Iterator[tuple[float, int, int]]:
+        for outcome, fit in zip(outcomes, fits, strict=True):
+            yield from ((length * fit.scale, held + outcome.spare_slots, busy) for length, held, busy in outcome.steps)
+            yield fit.wait_seconds, waiting_slots(outcome, fit), 0
+
+    seconds = held_seconds = busy_seconds = 0.0
+    for outcome, fit in zip(outcomes, fits, strict=True):
+        seconds += outcome.seconds * fit.scale + fit.wait_seconds
+        held_seconds += (outcome.held_seconds + outcome.seconds * outcome.spare_slots) * fit.scale
+        held_seconds += fit.wait_seconds and fit.wait_seconds * waiting_slots(outcome, fit)
+        busy_seconds += outcome.busy_seconds * fit.scale
+    return Usage(seconds, held_seconds, busy_seconds, held_seconds / slots_each, steps)

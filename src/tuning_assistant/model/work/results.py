@@ -1,7 +1,8 @@
 """What a replay takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +42,15 @@ class Usage:
     slot_seconds_held: float
     slot_seconds_busy: float
     executor_seconds: float
-    steps: Sequence[tuple[float, int, int]] = field(repr=False, compare=False)  # (seconds, slots held, slots busy)
+    _make_steps: Callable[[], Iterable[tuple[float, int, int]]] = field(repr=False, compare=False)
+
+    @cached_property
+    def steps(self) -> list[tuple[float, int, int]]:
+        """(seconds, slots held, slots busy), made on demand since most replays are never drawn."""
+        return [step for step in self._make_steps() if step[0]]
 
     def timeline(self, points: int = 60) -> tuple[Moment, ...]:
-        if not self.steps or self.seconds <= 0:
+        if self.seconds <= 0:
             return ()
         lengths, held, busy = np.array([(0.0, 0, 0), *self.steps]).T
         edges, clock = np.linspace(0, self.seconds, points + 1), lengths.cumsum()

@@ -2,7 +2,7 @@
 
 import math
 from bisect import insort
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -18,12 +18,18 @@ class Load(NamedTuple):
     runs: Runs
     tasks: int
     stretch: float
+    least: float  # what the stage's predicted time may have to be multiplied by
+    most: float
 
 
 class Outcome(NamedTuple):
     steps: list[tuple[float, int, int]]  # (seconds, slots held, slots busy), while a job runs
     stage_seconds: dict[int, float]
     elapsed: float
+    seconds: float
+    held_seconds: float
+    busy_seconds: float
+    spare_slots: int = 0  # held throughout, beyond those in `steps`
 
 
 class _Active:
@@ -32,7 +38,7 @@ class _Active:
     __slots__ = ("left", "next_run", "pending", "pool", "ready_at", "running", "runs", "seconds", "stretch", "waves")
 
     def __init__(self, load: Load, pool: str, ready_at: float, waves: int) -> None:
-        self.runs, self.pending, self.stretch = load
+        self.runs, self.pending, self.stretch = load.runs, load.tasks, load.stretch
         self.pool, self.ready_at, self.waves = pool, ready_at, waves
         self.running = self.next_run = self.left = 0
         self.seconds = 0.0
@@ -46,17 +52,22 @@ def run(episode: Episode, loads: Sequence[Load], supply: Supply, *, fair: bool) 
     events = sorted((step.delay, index, 0, 0) for index, step in enumerate(steps) if not step.waits_for)
     queue: list[tuple[tuple[int, int], int]] = []
     active: dict[int, _Active] = {}
-    in_pool: Counter[str] = Counter()
+    in_pool: defaultdict[str, int] = defaultdict(int)
     usage: list[tuple[float, int, int]] = []
     stage_seconds: dict[int, float] = {}
     now, busy, jobs, demand, unfinished, slots = 0.0, 0, 0, 0, len(steps), supply.slots
+    total = held_seconds = busy_seconds = 0.0
 
     while unfinished:
         due = events[0][0] if events else math.inf
         time = min(due, max(supply.changes_at, now)) if varies else due
         if time > now:
             if jobs:
-                usage.append((time - now, slots if slots > busy else busy, busy))
+                length, held = time - now, slots if slots > busy else busy
+                usage.append((length, held, busy))
+                total += length
+                held_seconds += length * held
+                busy_seconds += length * busy
             now = time
         while events and events[0][0] <= now:
             _, index, freed, ended = heappop(events)
@@ -115,4 +126,4 @@ def run(episode: Episode, loads: Sequence[Load], supply: Supply, *, fair: bool) 
             heappush(events, (now + waves * stage.seconds, index, width, launched))
             if not stage.pending:
                 del queue[place]
-    return Outcome(usage, stage_seconds, now)
+    return Outcome(usage, stage_seconds, now, total, held_seconds, busy_seconds)

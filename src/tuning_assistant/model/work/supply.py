@@ -65,6 +65,9 @@ class Arriving(Recorded):
 
     def begin(self, episode: Episode, last_seconds: float) -> None:
         cores, start = self._cores, episode.started_at
+        if start >= self._full_at:
+            self.slots, self.varies, self.changes_at = self.most, False, math.inf
+            return
         first, last = bisect_right(cores.times, start), bisect_right(cores.times, self._full_at)
         self._times = [(time - start) / 1000 for time in cores.times[first:last]] + [math.inf]
         earlier = [cores.at(start), *cores.counts[first:last]][: len(self._times) - 1]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.errors import SourceError
 from tuning_assistant.snapshot.units import counted
-from tuning_assistant.snapshot.workload import QUANTILES, CachedRdd, Profile, Query, Stage, Workload
+from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, CachedRdd, Profile, Query, Stage, Workload
 from tuning_assistant.sources.http import Endpoint, Refused
 from tuning_assistant.sources.spark import convert, replies
 from tuning_assistant.sources.spark.plans import read_query, stages_by_query
@@ -116,7 +116,7 @@ class _Reader:
         summary = self._optional(f"{path}/taskSummary", replies.Distributions, quantiles=",".join(map(str, QUANTILES)))
         spread = convert.spread(summary) if summary else None
         tasks = []
-        if spread and spread.duration_ms[-1] > _STRAGGLER_RATIO * spread.duration_ms[QUANTILES.index(0.5)]:
+        if spread and spread.duration_ms[-1] > _STRAGGLER_RATIO * spread.duration_ms[MEDIAN]:
             tasks = self._optional(f"{path}/taskList", list[replies.TaskData], length=SLOWEST_KEPT, sortBy="-runtime")
         if stage.failed_tasks:
             failed = self._optional(f"{path}/taskList", list[replies.TaskData], length=SLOWEST_KEPT, status="failed")
@@ -141,7 +141,8 @@ class _Reader:
     def _note_evictions(
         self, jobs: Sequence[replies.JobData], stage_ids: set[int], executions: Sequence[replies.Execution]
     ) -> None:
-        lost_jobs = jobs[-1].job_id + 1 - len(jobs) if jobs else 0
+        # The oldest go first. A later id may be absent because its job failed before it could start.
+        lost_jobs = jobs[0].job_id if jobs else 0
         lost_stages = sum(max(job.num_completed_stages - len(stage_ids & set(job.stage_ids)), 0) for job in jobs)
         lost_plans = executions[0].id if executions and len(executions) > _QUERY_PAGE else 0
         for count, what, key in (

@@ -42,7 +42,7 @@ class TaskTable:
                 read_bytes=int(rows[at, _READ]),
                 gc_ms=int(rows[at, _GC]),
             )
-            for at in succeeded[np.argsort(-rows[succeeded, _DURATION], kind="stable")[:SLOWEST_KEPT]]
+            for at in succeeded[np.lexsort((rows[succeeded, _ID], -rows[succeeded, _DURATION]))[:SLOWEST_KEPT]]
         )
         stage = replace(stage, slowest=slowest, failures=tuple(dict.fromkeys((*stage.failures, *self.failures))))
         if not whole:
