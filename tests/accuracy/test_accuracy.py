@@ -13,7 +13,8 @@ from tests.accuracy.evaluate import GROUPS, summary, trials
 @pytest.fixture(scope="module", params=["live", "log"])
 def figures(request):
     developed = [trial for trial in trials(recordings.load(), request.param) if not trial.case.held_out]
-    return {name.strip(): summary(list(filter(belongs, developed))) for name, belongs in GROUPS.items()}
+    groups = {name.strip(): list(filter(belongs, developed)) for name, belongs in GROUPS.items()}
+    return {name: summary(chosen) for name, chosen in groups.items() if chosen}
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ class TaskTimes:
             counts, sizes = np.array(((0, 0.0), *shape)).T
             along, work = counts.cumsum(), (counts * sizes).cumsum()
             work *= self._shared[-1] / work[-1]
-        done = np.interp(np.array(edges) * (along[-1] / count), along, work)
+        done = np.interp(np.array(edges, dtype=np.float64) * (along[-1] / count), along, work)
         if len(self._hot_at):
             done[1:] += self._hot_sums[np.searchsorted(self._hot_at * count // self.count, edges[1:])]
         spans = zip(pairwise(edges), pairwise(done.tolist()), strict=True)
