@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tuning_assistant.export import export
+from tuning_assistant.model.assumptions import assumptions
 from tuning_assistant.model.grant import Grant
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences, summary
@@ -61,7 +62,7 @@ class Plan:
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What was neither measured nor configured, and what could not be read."""
-        return (*self._prediction.assumptions, *sentences.notices(self._prediction))
+        return (*assumptions(self._prediction), *sentences.notices(self._prediction))
 
     @property
     def stages(self) -> "pandas.DataFrame":

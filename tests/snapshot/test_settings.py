@@ -3,6 +3,7 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tuning_assistant.snapshot.catalog import SETTINGS
@@ -118,3 +119,12 @@ def test_secrets_are_hidden(key, value):
 def test_no_known_setting_is_mistaken_for_a_secret():
     conf = {key: setting.default or "1" for key, setting in SETTINGS.items()}
     assert hide_secrets(conf) == conf
+
+
+def test_containers_that_the_settings_do_not_explain_are_stated():
+    recorded = ta.demo("idle-queue")
+    snapshot = recorded._predictor.snapshot
+    conf = {key: value for key, value in snapshot.conf.items() if key != "spark.executor.memoryOverhead"}
+    assumed = ta.Tuner(replace(snapshot, conf=conf)).what_if({}).assumptions
+    assert any(line.startswith("container size: today's executors hold 30,720 MiB") for line in assumed)
+    assert not any(line.startswith("container size") for line in recorded.what_if({}).assumptions)

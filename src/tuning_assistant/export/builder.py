@@ -65,6 +65,7 @@ class _Cell:
             "Restarts Spark: DataFrames, caches and temporary views go, so re-run the cells that make them."
         )
         lines += contents.expectation(self.prediction)
+        lines += ["import time"] if self._reuses_connection() else []
         lines += self._imports(conf=bool(self._cleared(unset)), sql_context=True)
         lines += [*self._builder(self.changes), f"if {_RUNNING}:"]
         if self.secret_keys:
@@ -78,6 +79,11 @@ class _Cell:
             ]
         else:
             lines.append("    SparkSession.builder.getOrCreate().stop()")
+        if self._reuses_connection():
+            lines += [
+                "    # An unmanaged AM hangs if it finds the last one's connection to YARN still open.",
+                f"    time.sleep({self.session.ipc_idle_seconds + 1:g})",
+            ]
         names = [
             "spark",
             *(name for name in self.session.aliases if name.isidentifier() and not keyword.iskeyword(name)),
@@ -109,6 +115,15 @@ class _Cell:
             call = f"unset({_literal(key)})" if value is None else f"set({self._pair(key, value)})"
             lines.append(f"spark.conf.{call}  # {contents.was(self.prediction, key)}")
         return lines
+
+    def _reuses_connection(self) -> bool:
+        """Hadoop caches connections by address and user, and the cached one is bound to the stopped application."""
+        settings = self.prediction.settings
+        return (
+            settings.flag("spark.yarn.unmanagedAM.enabled")
+            and settings.text("spark.master") == "yarn"
+            and not in_cluster_mode(settings)
+        )
 
     def _imports(self, *, conf: bool, sql_context: bool = False) -> list[str]:
         return [

@@ -31,7 +31,7 @@ class Demand:
         return min((ceiling.executors for ceiling in self.ceilings), default=None)
 
 
-def demand(settings: Settings, peak_tasks: int | None) -> Demand:
+def demand(settings: Settings, peak_tasks: int | None, *, keeps_shuffle_data: bool) -> Demand:
     if not settings.flag(DYNAMIC):
         count = settings.integer(INSTANCES, DEFAULT_INSTANCES)
         if count < 1:
@@ -39,7 +39,7 @@ def demand(settings: Settings, peak_tasks: int | None) -> Demand:
         origin = f"{INSTANCES} is {count:,}." if settings.is_set(INSTANCES) else "Spark asks for 2 by default."
         return Demand(False, count, (Ceiling("requested", count, count, origin),))
 
-    _check_dynamic(settings)
+    _check_dynamic(settings, keeps_shuffle_data or can_release_executors(settings))
     initial, maximum = initial_executors(settings), settings.integer(MAXIMUM)
     ceilings = []
     if maximum < INT_MAX:
@@ -64,7 +64,7 @@ def can_release_executors(settings: Settings) -> bool:
     )
 
 
-def _check_dynamic(settings: Settings) -> None:
+def _check_dynamic(settings: Settings, keeps_shuffle_data: bool) -> None:
     maximum = settings.integer(MAXIMUM)
     for key in (MINIMUM, INITIAL, INSTANCES):
         if (count := settings.integer(key, 0)) > maximum:
@@ -72,7 +72,7 @@ def _check_dynamic(settings: Settings) -> None:
                 f"{key}={count} is above {MAXIMUM}={maximum}, and Spark would not start. "
                 f"Write {key}={maximum} or less, or raise the maximum."
             )
-    if not can_release_executors(settings) and not (settings.text("spark.master") or "").startswith("local"):
+    if not keeps_shuffle_data and not (settings.text("spark.master") or "").startswith("local"):
         remedy = TRACKING if settings.version >= (3, 0) else "spark.shuffle.service.enabled"
         raise SettingError(
             f"{DYNAMIC}=true needs a way to keep shuffle data, or Spark will not start. Add {remedy}=true."

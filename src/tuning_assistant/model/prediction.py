@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work, yarn
 from tuning_assistant.model.containers import Container, am_container, executor_container, slots_per_executor
-from tuning_assistant.model.demand import Demand, demand
+from tuning_assistant.model.demand import DYNAMIC, Demand, can_release_executors, demand
 from tuning_assistant.model.grant import Grant, granted, taken_as_granted
 from tuning_assistant.model.yarn import Allocation, Request
 from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS, Effect, effect_of
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Resources
 from tuning_assistant.snapshot.cluster_settings import as_texts
-from tuning_assistant.snapshot.facts import ASSUMED_SPARK, Snapshot
+from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.settings import Settings
 
 QUEUE = "spark.yarn.queue"
@@ -64,7 +64,10 @@ class Predictor:
             workers = None
 
         executor, am, slots_each = executor_container(settings), am_container(settings), slots_per_executor(settings)
-        wanted = demand(settings, self.replayer.peak_tasks(settings) if self.replayer else None)
+        peak_tasks = self.replayer.peak_tasks(settings) if self.replayer else None
+        # Some distributions keep shuffle data by means of their own, as an application that did start proves.
+        started = self.snapshot.app_id and self.settings.flag(DYNAMIC) and not can_release_executors(self.settings)
+        wanted = demand(settings, peak_tasks, keeps_shuffle_data=bool(started))
         request = Request(
             user=self.snapshot.user,
             queue=(None if QUEUE in real_changes else self.snapshot.queue) or settings.text(QUEUE) or "",
@@ -174,33 +177,6 @@ class Prediction:
     def memory(self) -> work.Memory | None:
         replayer = self.predictor.replayer
         return replayer.memory(self.settings, self.capacity) if replayer and self.grant.executors else None
-
-    @cached_property
-    def assumptions(self) -> tuple[str, ...]:
-        """One line each, as "topic: sentence"."""
-        snapshot = self.snapshot
-        lines = [*snapshot.assumed, *(self.allocation.assumptions if self.allocation else ())]
-        if self.allocation is None:
-            lines.append("no cluster facts: the requested executors are taken as granted, with no rounding or limit.")
-        if snapshot.spark_version is None:
-            lines.append(f"Spark version: not known, so {'.'.join(map(str, ASSUMED_SPARK))}'s defaults are used.")
-        if self.demand.dynamic and all(ceiling.limit != "tasks" for ceiling in self.demand.ceilings):
-            lines.append("task demand: no job has been seen, so there are taken to be tasks for every executor.")
-        if gpus := [key for key in self.settings.conf if key.startswith("spark.executor.resource.")]:
-            lines.append(f"GPUs and other resources: {gpus[0]} is not modelled, and may allow fewer executors.")
-        for key in self.changes:
-            setting = SETTINGS.get(CURRENT_KEYS.get(key, key))
-            if setting is None:
-                lines.append(f"{key}: it is passed on unchecked, and taken to change neither the grant nor the tasks.")
-            elif self.settings.version < setting.since:
-                lines.append(f"{key}: Spark ignores it before {'.'.join(map(str, setting.since))}.")
-        if snapshot.workload and snapshot.workload.profiles:
-            lines.append("resource profiles: stages with their own ask for other containers, which are not modelled.")
-        if snapshot.source == "event-log" and snapshot.cluster:
-            lines.append("cluster: the log does not record it, so the grant is for the cluster as it is now.")
-        if self.runtime:
-            lines += [f"run time: {line}" for line in self.runtime.assumptions]
-        return tuple(lines)
 
 
 def _decides_executors(key: str) -> bool:

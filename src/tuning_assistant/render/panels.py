@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tuning_assistant.advice.recommend import GOALS
 from tuning_assistant.model import yarn
+from tuning_assistant.model.assumptions import assumptions
 from tuning_assistant.model.containers import Container, in_cluster_mode
 from tuning_assistant.model.neighbours import neighbours, other_applications
 from tuning_assistant.model.packing import tighter_fit
@@ -21,7 +22,7 @@ _STAGES_LISTED = 5
 
 
 def head(prediction: Prediction, *, error: str | None, stale: str | None, can_refresh: bool) -> str:
-    topics = list(dict.fromkeys(line.partition(":")[0] for line in prediction.assumptions))
+    topics = list(dict.fromkeys(line.partition(":")[0] for line in assumptions(prediction)))
     changed = bool(prediction.changes or prediction.yarn) or prediction.workers is not None
     return fill(
         "head",
@@ -134,7 +135,7 @@ def why(prediction: Prediction) -> str:
             "concurrency": grant.executors and yarn.concurrent(cluster, replace(request, executors=grant.executors)),
         }
     return fill(
-        "why", containers=containers, grant=grant, prediction=prediction, assumptions=prediction.assumptions, **values
+        "why", containers=containers, grant=grant, prediction=prediction, assumptions=assumptions(prediction), **values
     )
 
 

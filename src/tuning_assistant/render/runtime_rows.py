@@ -5,6 +5,7 @@ from typing import Any
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render.chart_rows import ChartData
+from tuning_assistant.snapshot.units import counted
 
 _CURVE_POINTS = 14
 _TIMELINE_POINTS = 50
@@ -24,7 +25,9 @@ def curve(prediction: Prediction) -> ChartData:
     counts = {round(least * (most / least) ** (step / _CURVE_POINTS)) for step in range(_CURVE_POINTS + 1)}
     unit, name = _unit(runtime.observed)
 
-    rows: list[dict[str, Any]] = [{"mark": "title", "text": f"Run time in {name}, by executors of {each} slots"}]
+    rows: list[dict[str, Any]] = [
+        {"mark": "title", "text": f"Run time in {name}, by executors of {counted(each, 'slot')}"}
+    ]
     for count in sorted(counts | {max(round(planned), 1)}):
         if point := replayer.replay(prediction.settings, prediction.capacity_of(count)):
             times = {"time": point.seconds / unit, "low": point.low / unit, "high": point.high / unit}
@@ -45,7 +48,7 @@ def timeline(prediction: Prediction) -> ChartData:
     if runtime is None:
         return None
     unit, name = _unit(runtime.observed)
-    rows: list[dict[str, Any]] = [{"mark": "title", "text": f"Slots over {name}: held (line) and busy (filled)"}]
+    rows: list[dict[str, Any]] = [{"mark": "title", "text": f"Slots held (line) and busy (filled), by {name[:-1]}"}]
     runs = {"observed": runtime.observed_usage}
     if prediction.changes or prediction.capacity:
         runs["predicted"] = runtime.usage

@@ -106,7 +106,7 @@ def cost(prediction: Prediction) -> str | None:
     )
     if planned == today:
         return f"Executors held {held(*today)}."
-    return f"Executors would hold {held(*planned)}, for {held(*today)} today."
+    return f"Executors would hold {held(*planned)} (today {held(*today)})."
 
 
 def memory_per_task(prediction: Prediction) -> str | None:

@@ -1,5 +1,6 @@
 """A plan as a cell's output, in plain text and in HTML."""
 
+from tuning_assistant.model.assumptions import assumptions
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences
 from tuning_assistant.render.html import fill
@@ -14,7 +15,7 @@ def as_text(prediction: Prediction) -> str:
         mark = ">" if ceiling.limit in grant.binding else " "
         count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
         lines.append(f"{mark} {ceiling.limit:<15}{count:>8}  {ceiling.arithmetic}")
-    return "\n".join([*lines, *(f"Assumed: {line}" for line in prediction.assumptions)])
+    return "\n".join([*lines, *(f"Assumed: {line}" for line in assumptions(prediction))])
 
 
 def as_html(prediction: Prediction) -> str:
@@ -24,7 +25,7 @@ def as_html(prediction: Prediction) -> str:
         notes=_notes(prediction),
         changes=_changes(prediction),
         grant=prediction.grant,
-        assumptions=prediction.assumptions,
+        assumptions=assumptions(prediction),
     )
 
 

@@ -17,6 +17,7 @@ class Driver:
     version: str
     app_id: str
     user: str
+    host_name: str  # the default of spark.driver.host
     ui_url: str | None
     started_with: dict[str, str]  # as the status store recorded them
     executor_profile: dict[str, int]  # the default resource profile, in cores and MiB
@@ -63,6 +64,7 @@ def _read(spark: Any) -> Driver:
         version=context.version,
         app_id=context.applicationId,
         user=context.sparkUser(),
+        host_name=jvm.org.apache.spark.util.Utils.localCanonicalHostName(),
         ui_url=java_context.uiWebUrl().get() if java_context.uiWebUrl().isDefined() else None,
         started_with=started_with,
         executor_profile={name: each["amount"] for name, each in profile.get("executorResources", {}).items()},

@@ -12,7 +12,7 @@ from tuning_assistant.sources.driver import Driver
 
 _HIVE = "spark.sql.catalogImplementation"
 # Spark fills these in, or adds to them, at start-up. The user's part is what the JVM was launched with.
-_AS_LAUNCHED = ("spark.driver.host", "spark.executorEnv.PYTHONPATH", "spark.ui.filters")
+_AS_LAUNCHED = ("spark.executorEnv.PYTHONPATH", "spark.ui.filters")
 _PROFILE_SIZES = {"memory": "spark.executor.memory", "memoryOverhead": "spark.executor.memoryOverhead"}
 
 
@@ -50,12 +50,15 @@ def session_facts(
     def inherited(key: str) -> bool:
         return conf[key] == defaults.get(key) == driver.launched_with.get(key, conf[key])
 
+    idle_ms = driver.hadoop.get("ipc.client.connection.maxidletime", "").strip()
     own = [key for key in conf if key != _HIVE and not inherited(key) and not is_generated(key, conf)]
+    own += {"spark.driver.port"} & driver.launched_with.keys()  # fixed by the user, for a firewall
     return Session(
         own_keys=tuple(sorted(key for key in own if not _default_in_disguise(key, conf[key], driver))),
         hive=driver.context.get(_HIVE) == "hive",
         ignored=hide_secrets(late),
         unset_keys=tuple(sorted(_lingering(driver, conf, defaults))),
+        ipc_idle_seconds=int(idle_ms) / 1000 if idle_ms.isdecimal() else Session().ipc_idle_seconds,
         aliases=tuple(aliases),
     )
 
@@ -71,7 +74,7 @@ def _default_in_disguise(key: str, value: str, driver: Driver) -> bool:
         return False
     if key == "spark.sql.warehouse.dir":
         return key not in driver.started_with
-    return (key, value) == ("spark.scheduler.mode", "FIFO")
+    return (key, value) in (("spark.scheduler.mode", "FIFO"), ("spark.driver.host", driver.host_name))
 
 
 def _trust_profile(conf: dict[str, str], profile: Mapping[str, int]) -> None:
