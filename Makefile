@@ -25,7 +25,7 @@ screenshots: .venv/dev.installed  ## every tab, light and dark, into build/scree
 	$(BIN)/python -m tests.browser.screenshots
 
 bench: .venv/dev.installed
-	for name in $(or $(ARGS),dashboard what_if faults workload); do $(BIN)/python -m tests.bench.$$name || exit; done
+	for name in $(or $(ARGS),dashboard large_workload idle_queue what_if faults workload); do $(BIN)/python -m tests.bench.$$name || exit; done
 
 conformance: .venv/dev.installed  ## random scenarios against the real schedulers
 	$(BIN)/python -m tests.conformance $(ARGS)

@@ -1,10 +1,13 @@
 """Predict, paste the cell, and ask the ResourceManager. One kernel goes through every round, as a user's would."""
 
+import psutil
 import pytest
+import requests
 
 from tests.lab.cluster import wait_for
 from tests.lab.notebook import Kernel
 from tests.live.yarn import settled_holding
+from tests.test_notebooks import code_cells
 
 pytestmark = pytest.mark.lab
 
@@ -58,8 +61,6 @@ def assert_granted(lab, app_id, grant):
 
 
 def test_the_scheduler_answers_in_json_and_conf_shows_no_more_than_in_production(dominant_lab):
-    import requests
-
     assert dominant_lab.get("scheduler")["scheduler"]["schedulerInfo"]["type"] == "capacityScheduler"
     shown = requests.get(f"{dominant_lab.url}/conf", timeout=30).text
     assert "yarn.scheduler.minimum-allocation-mb" in shown
@@ -96,8 +97,6 @@ def test_max_executors_and_then_the_tasks_cap_a_dynamic_allocation(dominant_lab,
 
 
 def test_every_socket_is_on_loopback(dominant_lab, kernel):
-    import psutil
-
     addresses = []
     for daemon in dominant_lab.processes.values():
         for process in daemon.descendants():
@@ -107,3 +106,14 @@ def test_every_socket_is_on_loopback(dominant_lab, kernel):
                 continue
             addresses += [end.ip for each in sockets for end in (each.laddr, each.raddr) if end]
     assert {address.removeprefix("::ffff:") for address in addresses} == {"127.0.0.1"}
+
+
+def test_the_live_notebook_runs_and_its_profiled_cell_samples_the_queue(kernel):
+    predict_and_paste(kernel, executors(1, 6, "600m"))
+    for cell in code_cells("live-session.ipynb"):
+        kernel.run(cell)
+    kernel.run("from tuning_assistant.dashboard.widget import latest_dashboard")
+    assert kernel.value("latest_dashboard().plan.stages.tasks.tolist()") == [48]
+    assert "the queue peaked at 2 of 16 GiB and 7 of 16 vcores" in kernel.value(
+        "latest_dashboard()._view['tabs']['runtime']['html']"
+    )

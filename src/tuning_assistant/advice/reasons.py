@@ -36,7 +36,8 @@ def reasons(goal: str, today: Prediction, best: Prediction) -> dict[str, str]:
 def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
     grant = best.grant
     if key == shapes.CORES:
-        return f"Executors of this size give {counted(grant.slots, 'slot')} (today {today.observed_slots or today.grant.slots:,})."
+        had = today.observed_slots or today.grant.slots
+        return f"Executors of this size give {counted(grant.slots, 'slot')} (today {had:,})."
     if key in (shapes.HEAP, shapes.OVERHEAD):
         return _memory_reason(key, today, best)
     if key.startswith("spark.sql."):

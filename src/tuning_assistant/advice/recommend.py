@@ -37,7 +37,7 @@ def _for_work(search: Search) -> Prediction:
     fewest = min(map(warnings, plans))  # a plan that spills or is killed would not keep its predicted time
     plans = [plan for plan in plans if warnings(plan) == fewest]
     near = _within(plans, _MEASURES[goal], _WORTH_A_RESTART)
-    best = min(_within(near, seconds, WORTH_A_CHANGE), key=lambda plan: (len(plan.changes), _cost(plan)))
+    best = min(_within(near, seconds, WORTH_A_CHANGE), key=_novelty)
     if today in plans and (today in near or not _clearly_better(best, today, goal)):
         return today
     if goal != "cheapest":
@@ -65,9 +65,14 @@ def _for_cluster(search: Search) -> Prediction:
     if not plans:
         return today
     near = _within(plans, lambda plan: 1 / plan.grant.slots, _WORTH_A_RESTART)
-    return min(
-        near, key=lambda plan: (bool(plan.changes), abs(slots_per_executor(plan.settings) - 4), len(plan.changes))
-    )
+    return min(near, key=_novelty)
+
+
+def _novelty(plan: Prediction) -> tuple[bool, int, int, float]:
+    """Among equals: today's settings, then today's cores unless single, then about four slots, then few changes."""
+    slots = slots_per_executor(plan.settings)
+    usual = slots > 1 and shapes.CORES not in plan.changes
+    return bool(plan.changes), -1 if usual else abs(slots - 4), len(plan.changes), _cost(plan)
 
 
 def _within(plans: list[Prediction], measure: Callable[[Prediction], float], ratio: float) -> list[Prediction]:

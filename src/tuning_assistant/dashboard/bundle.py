@@ -5,11 +5,16 @@ import functools
 import hashlib
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata, resources
 from typing import Any
 
 import platformdirs
+
+from tuning_assistant.errors import TuningError
 
 _PACKAGE = resources.files("tuning_assistant")
 
@@ -19,39 +24,42 @@ def stylesheet() -> str:
 
 
 @functools.cache
-def script() -> str:
-    source = _source("dashboard", "widget.js")
-
-    def build() -> str:
-        import vl_convert
-
-        return vl_convert.javascript_bundle(source)
-
-    return _cached("widget.js", source, build)
+def assets() -> tuple[str, dict[str, Any]]:
+    """Return the script and the chart specs. What is not cached is built side by side."""
+    with ThreadPoolExecutor(1) as pool:
+        script = pool.submit(_cached, "widget.js", _source("dashboard", "widget.js"), _bundled)
+        specs = _cached("charts.json", _source("render", "charts.py"), _built_specs)
+        return script.result(), json.loads(specs)
 
 
-@functools.cache
-def chart_specs() -> dict[str, Any]:
-    def build() -> str:
-        from tuning_assistant.render import charts  # imports Altair, which alone takes over a second
+def _bundled(source: str) -> str:
+    """vl-convert holds the GIL while it works, so it gets a process of its own."""
+    program = "import sys, vl_convert; sys.stdout.write(vl_convert.javascript_bundle(sys.stdin.read()))"
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"}
+    done = subprocess.run([sys.executable, "-c", program], input=source, capture_output=True, encoding="utf-8", env=env)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise TuningError(f"vl-convert-python could not build the charts' JavaScript: {cause}")
+    return done.stdout
 
-        return json.dumps(charts.specs())
 
-    specs: dict[str, Any] = json.loads(_cached("charts.json", _source("render", "charts.py"), build))
-    return specs
+def _built_specs(_: str) -> str:
+    from tuning_assistant.render import charts  # imports Altair, which alone takes over a second
+
+    return json.dumps(charts.specs())
 
 
 def _source(folder: str, name: str) -> str:
     return _PACKAGE.joinpath(folder).joinpath(name).read_text(encoding="utf-8")
 
 
-def _cached(name: str, source: str, build: Callable[[], str]) -> str:
+def _cached(name: str, source: str, build: Callable[[str], str]) -> str:
     inputs = [source, metadata.version("altair"), metadata.version("vl-convert-python")]
     digest = hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:16]
     path = platformdirs.user_cache_path("tuning-assistant") / f"{digest}-{name}"
     with contextlib.suppress(OSError):
         return path.read_text(encoding="utf-8")
-    text = build()
+    text = build(source)
     with contextlib.suppress(OSError):  # a read-only home costs only time
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")

@@ -1,5 +1,6 @@
 """The dashboard widget. It holds the draft, answers the front end's moves, and sends back only data."""
 
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -41,8 +42,9 @@ class Dashboard(anywidget.AnyWidget):
         self._invalid: str | None = None  # the control that caused the error
         self._stale: str | None = None
         self._picker = JobPicker(predictor)
+        script, self._specs = bundle.assets()
         frame = self._adopt(predictor)
-        super().__init__(_esm=bundle.script(), _frame=frame, _view=self._render(None, None))
+        super().__init__(_esm=script, _frame=frame, _view=self._render(None, None))
         self.on_msg(self._on_request)
         Dashboard._latest = weakref.ref(self)
 
@@ -73,7 +75,7 @@ class Dashboard(anywidget.AnyWidget):
             ],
             "tabs": [{"id": tab.id, "label": tab.label, "charts": list(tab.charts)} for tab in self._tabs],
             "jobs": self._picker.layout(),
-            "specs": bundle.chart_specs(),
+            "specs": self._specs,
         }
 
     def _on_request(self, _widget: object, request: Mapping[str, Any], _buffers: object) -> None:
@@ -146,7 +148,8 @@ class Dashboard(anywidget.AnyWidget):
         """Show the widget, then a picture that the widget's stylesheet hides for as long as the widget is there."""
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         display({"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, raw=True)
-        png = picture(self._prediction, bundle.chart_specs())
+        sys.stdout.flush()  # sends the widget on its way: drawing the picture holds the GIL
+        png = picture(self._prediction, self._specs)
         display({"text/plain": repr(self), "image/png": png}, raw=True, metadata={"image/png": {"width": 690}})
 
 

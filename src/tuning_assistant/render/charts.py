@@ -6,6 +6,7 @@ Text and rules use `currentColor`, so one spec serves light and dark themes. Bar
 from typing import Any
 
 import altair as alt
+from altair.utils.schemapi import debug_mode
 
 _INK = "currentColor"
 _COLOURS = {
@@ -20,23 +21,25 @@ _COLOURS = {
 }
 
 
-def specs() -> dict[str, dict[str, Any]]:
-    charts = {
-        "queue": _bars(["other users", "your other apps", "AM", "executors"], left=120, right=158),
-        "ceilings": _bars([], left=120, right=158),
-        "nodes": _bars(["other apps", "AM", "executors"], left=120, right=158),
-        "tasks": _bars([], left=120, right=158),
-        "curve": _curve(),
-        "timeline": _timeline(),
-    }
-    return {name: chart.to_dict(validate=False) for name, chart in charts.items()}
+def specs(*, validate: bool = False) -> dict[str, dict[str, Any]]:
+    """Checking against Vega-Lite's schema takes over a second, so it is left to the tests."""
+    with debug_mode(validate):
+        charts = {
+            "queue": _bars(["other users", "your other apps", "AM", "executors"]),
+            "ceilings": _bars([]),
+            "nodes": _bars(["other apps", "AM", "executors"]),
+            "tasks": _bars([]),
+            "curve": _curve(),
+            "timeline": _timeline(),
+        }
+        return {name: chart.to_dict(validate=validate) for name, chart in charts.items()}
 
 
-def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
+def _bars(legend: list[str], *, left: int = 120, right: int = 158) -> alt.LayerChart:
     """Horizontal bars. `start` and `end` are shares of the width; `top`, `middle` and `bottom` are pixels."""
     start = alt.X("start:Q", scale=alt.Scale(domain=[0, 1]), axis=None)
-    span = {"x": start, "x2": "end:Q", "y": alt.Y("top:Q", scale=None), "y2": "bottom:Q"}
-    point = {"x": start, "y": alt.Y("middle:Q", scale=None), "text": "text:N"}
+    span = {"x": start, "x2": alt.X2("end:Q"), "y": alt.Y("top:Q", scale=None), "y2": alt.Y2("bottom:Q")}
+    point = {"x": start, "y": alt.Y("middle:Q", scale=None), "text": alt.Text("text:N")}
     key = alt.Legend(title=None, values=legend, orient="none", direction="horizontal", legendX=0, legendY=0)
     colour = alt.Fill(
         "part:N", scale=alt.Scale(domain=list(_COLOURS), range=list(_COLOURS.values())), legend=key if legend else None
@@ -51,7 +54,7 @@ def _bars(legend: list[str], *, left: int, right: int) -> alt.LayerChart:
         _only("bar").mark_rect().encode(fill=colour, **span),
         _only("rule")
         .mark_rule(color=_INK, strokeWidth=1.5, strokeDash=[3, 2])
-        .encode(x=start, y=span["y"], y2="bottom:Q"),
+        .encode(x=start, y=span["y"], y2=alt.Y2("bottom:Q")),
         text("inside", color="white", fontSize=10.5),
         text("note", fontSize=10.5, align=alt.ExprRef("datum.align"), opacity=0.8),
         text("title", align="left", dx=-left),
@@ -66,14 +69,16 @@ def _curve() -> alt.LayerChart:
     y = alt.Y("time:Q", title=None, axis=alt.Axis(tickCount=4))
     plan_colour = alt.ExprRef(f"datum.plan ? '{_COLOURS['AM']}' : '{_INK}'")
     layers = [
-        _only("curve").mark_area(color=_COLOURS["tasks"], opacity=0.25).encode(x, y=alt.Y("low:Q"), y2="high:Q"),
+        _only("curve")
+        .mark_area(color=_COLOURS["tasks"], opacity=0.25)
+        .encode(x, y=alt.Y("low:Q"), y2=alt.Y2("high:Q")),
         _only("curve").mark_line(color=_COLOURS["tasks"]).encode(x, y),
         _only("ceiling").mark_rule(color=_INK, strokeDash=[3, 2]).encode(x),
-        _only("ceiling").mark_text(color=_INK, align="right", dx=-4, y=6).encode(x, text="text:N"),
+        _only("ceiling").mark_text(color=_INK, align="right", dx=-4, y=6).encode(x, text=alt.Text("text:N")),
         _only("point").mark_circle(size=70, opacity=1, color=plan_colour).encode(x, y),
         _only("point")
         .mark_text(color=_INK, align="left", dx=6, dy=alt.ExprRef("datum.plan ? 10 : -8"), fontWeight=700)
-        .encode(x, y, text="text:N"),
+        .encode(x, y, text=alt.Text("text:N")),
         _title(),
     ]
     return _styled(layers, left=36, right=16, top=24, bottom=20)
@@ -92,28 +97,36 @@ def _timeline() -> alt.LayerChart:
     busy = alt.Y("busy:Q", title=None, stack=None, axis=alt.Axis(tickCount=2))
     layers = [
         _only("slots").mark_area(opacity=0.45, interpolate="step-before").encode(x, busy, colour),
-        _only("slots").mark_line(interpolate="step-before").encode(x, colour, dashes, y="held:Q"),
+        _only("slots").mark_line(interpolate="step-before").encode(x, colour, dashes, y=alt.Y("held:Q")),
         _title(),
     ]
     return _styled(layers, left=36, right=16, top=24, bottom=20)
 
 
 def _only(mark: str) -> Any:
-    return alt.Chart(alt.NamedData("rows")).transform_filter(alt.datum.mark == mark)
+    return alt.Chart(transform=[alt.FilterTransform(filter=f"datum.mark === '{mark}'")])
 
 
 def _title() -> Any:
-    return _only("title").mark_text(color=_INK, fontWeight=700, align="left", x=-36, y=-15).encode(text="text:N")
-
-
-def _styled(layers: list[Any], **padding: int) -> alt.LayerChart:
-    chart: alt.LayerChart = (
-        alt.layer(*layers)
-        .properties(width=300, height=100, autosize="none", padding=padding)
-        .configure(background="transparent", font="system-ui, sans-serif", aria=False)
-        .configure_view(stroke=None)
-        .configure_text(fontSize=11.5)
-        .configure_axis(labelColor=_INK, domainColor=_INK, tickColor=_INK, gridColor=_INK, gridOpacity=0.12, title=None)
-        .configure_legend(labelColor=_INK, labelFontSize=11, symbolType="square", symbolSize=90, symbolStrokeWidth=0)
+    return (
+        _only("title").mark_text(color=_INK, fontWeight=700, align="left", x=-36, y=-15).encode(text=alt.Text("text:N"))
     )
-    return chart
+
+
+def _styled(layers: list[Any], **padding: Any) -> alt.LayerChart:
+    """Built in one call, since every chained method would copy all the layers."""
+    config = alt.Config(
+        background="transparent",
+        font="system-ui, sans-serif",
+        aria=False,
+        view=alt.ViewConfig(stroke=None),
+        text=alt.MarkConfig(fontSize=11.5),
+        axis=alt.AxisConfig(
+            labelColor=_INK, domainColor=_INK, tickColor=_INK, gridColor=_INK, gridOpacity=0.12, title=None
+        ),
+        legend=alt.LegendConfig(
+            labelColor=_INK, labelFontSize=11, symbolType="square", symbolSize=90, symbolStrokeWidth=0
+        ),
+    )
+    size = {"width": 300, "height": 100, "autosize": "none", "padding": padding}
+    return alt.LayerChart(alt.NamedData("rows"), layers, config=config, **size)  # type: ignore[arg-type]
