@@ -41,6 +41,18 @@ class CapacityScheduler(Scheduler):
         count = largest_true(last_fits, in_cluster)
         return plain if count == in_cluster else Headroom(count, path, self._working_limit(path, label, used), used[-1])
 
+    def jams_at(self, added: Added) -> int | None:
+        """The dominant calculator picks one whole limit on the way down, which can hide an ancestor's lower one.
+
+        The leaf then sees headroom, gives up no reservation, and has each new container refused further up.
+        """
+        calculator, label, size = self.calculator, self.label, self.executor
+        used = [self.usage(queue, label, added) for queue in self.chain]
+        rooms = [self.tree.maximum(queue.path, label) - held for queue, held in zip(self.chain, used, strict=True)]
+        count = min(calculator.count(size, room) for room in rooms)
+        full = [amount + size * count for amount in used]
+        return count if calculator.fits(full[-1] + size, self._working_limit(self.leaf.path, label, full)) else None
+
     def running_for_user(self) -> int:
         users = (queue.users[self.user] for queue in self.cluster.queues if self.user in queue.users)
         # A queue's own count goes wrong once a held-back application has been killed.

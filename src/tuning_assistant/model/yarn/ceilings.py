@@ -109,9 +109,10 @@ class Ceilings:
             worst = self._scheduler.headroom(self._path, self._label, self._size, adding(own + at_worst))
         kept = " or kept for an earlier application" if certain else ""
         span = Span(min(worst.count, best.count), best.count)
+        span, stranded = self._stranded(span, self._scheduler.jams_at(adding(own + at_worst)))
         sentence = (
             f"{best.queue} may hold {show(best.maximum)}; less {show(best.used)} in use{kept}"
-            f"{' with the ApplicationMaster' if self._am else ''}, that is {_executors(span)} of {show(self._size)}."
+            f"{' with the ApplicationMaster' if self._am else ''}, that is {_executors(span)} of {show(self._size)}{stranded}."
         )
         resource = self._calculator.scarce(self._size, best.maximum - best.used)
         return Ceiling("queue-max", span.low, span.high, sentence, resource)
@@ -135,6 +136,9 @@ class Ceilings:
             high = max(run(others)[0], count)
             span = Span(min(run(claims if room_for_all else own)[0], high), high)
         held, limit = before.used.get(user, NOTHING) + (self._am or NOTHING), limits.limit(user)
+        # To go on over its limit, it must give up one reservation that covers the excess in both dimensions.
+        jams = not calculator.fits(held + self._size * span.low - limit, self._size)
+        span, stranded = self._stranded(span, span.low if jams and calculator.counts_vcores else None)
         if limit != limits.cap(user):
             basis = f"a share among {len(limits.active | {user})} users who wait for containers"
         elif limits.uncapped:
@@ -146,10 +150,21 @@ class Ceilings:
             basis += f", at weight {limits.weight(user):g}"
         sentence = (
             f"One user may hold {calculator.show(limit)} ({basis}), and the last container may overshoot; "
-            f"from {calculator.show(held)}, that is {_executors(span)}."
+            f"from {calculator.show(held)}, that is {_executors(span)}{stranded}."
         )
         reach = calculator.total * calculator.rank(limit)[0] if calculator.counts_vcores else limit
         return Ceiling("user-limit", span.low, span.high, sentence, calculator.scarce(self._size, reach - held))
+
+    def _stranded(self, span: Span, jams_at: int | None) -> tuple[Span, str]:
+        """Nodes that the application reserves count against a limit, and where it jams they never become executors."""
+        sure = (
+            span.low
+            if jams_at is None
+            else max(jams_at - self._pool.own_reservations(self._size, self._am, jams_at), 0)
+        )
+        if sure >= span.low:
+            return span, ""
+        return Span(sure, span.high), ", since nodes that it reserves may use up the rest"
 
     def _borrowed(self) -> Span:
         """Unlabelled executors also fill idle non-exclusive partitions, where the queue's maximum does not apply."""

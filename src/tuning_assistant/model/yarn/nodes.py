@@ -86,13 +86,33 @@ class Pool:
 
     def reservable(self, size: Resources) -> int:
         """Return how many more nodes an application could reserve, once no more of its containers fit."""
-        left = self._free - self._rooms(self._free, size, self.dimensions) * _column(size)
-        places = self._rooms(self._total, size, self.dimensions) > 0
-        if self._cluster.scheduler == "capacity":
-            count = int((places & (self._rooms(left, self._cluster.minimum, self.dimensions) > 0)).sum())
-        else:
-            count = min(int(places.sum()), math.ceil(self.workers * _FAIR_RESERVABLE_NODES))
+        count = int(self._filled(self._free, size)[1].sum())
+        if self._cluster.scheduler == "fair":
+            count = min(count, math.ceil(self.workers * _FAIR_RESERVABLE_NODES))
         return max(count - sum(most for _, most, _ in self.reservations), 0)
+
+    def own_reservations(self, size: Resources, am: Resources | None, count: int) -> int:
+        """Return how many of an application's first `count` containers can be mere reservations.
+
+        Each node is offered one container per heartbeat, and is reserved at the first that it has no room for.
+        """
+        rooms, reservable = self._filled(self._free, size)
+        hosts = self._am_hosts(am) if am else np.zeros(self.workers, dtype=np.bool_)
+        rooms_after, reservable_after = self._filled(np.maximum(self._free - _column(am or NOTHING), 0), size)
+        count += int((rooms - rooms_after)[hosts].max(initial=0))
+        rounds, left = _rounds(rooms + reservable, count)
+        reached = reservable & (rooms < rounds + bool(left))
+        by_am = hosts & ~reached & reservable_after & (rooms_after < rounds + bool(left))
+        in_last_round = min(int((reservable & (rooms == rounds)).sum()), left)
+        return int((reservable & (rooms < rounds)).sum()) + in_last_round + int(by_am.any())
+
+    def _filled(self, free: Counts, size: Resources) -> tuple[Counts, Mask]:
+        """Return how many containers each node takes, and whether it can be reserved after that."""
+        rooms = self._rooms(free, size, self.dimensions)
+        reservable = self._rooms(self._total, size, self.dimensions) > 0
+        if self._cluster.scheduler == "capacity":
+            reservable &= self._rooms(free - rooms * _column(size), self._cluster.minimum, self.dimensions) > 0
+        return rooms, reservable
 
     def fit_beside(self, size: Resources, am: Resources, ams: int, dimensions: tuple[int, ...]) -> int:
         """Return how many containers fit wherever that many AMs land."""
@@ -177,14 +197,19 @@ def _displaced(other: Resources, size: Resources, dimensions: tuple[int, ...]) -
     return max(ratios[dimension] for dimension in dimensions)
 
 
-def _spread(rooms: Counts, count: int) -> Counts:
-    """Hand out containers as heartbeats do: one to each node in turn."""
+def _rounds(rooms: Counts, count: int) -> tuple[int, int]:
+    """Hand out containers as heartbeats do, one to each node in turn. Return the whole rounds, and what is left."""
     low, high = 0, int(rooms.max(initial=0))
     while low < high:
         level = (low + high + 1) // 2
         low, high = (level, high) if np.minimum(rooms, level).sum() <= count else (low, level - 1)
-    placed: Counts = np.minimum(rooms, low)
-    placed[np.flatnonzero(rooms > low)[: count - int(placed.sum())]] += 1
+    return low, count - int(np.minimum(rooms, low).sum())
+
+
+def _spread(rooms: Counts, count: int) -> Counts:
+    rounds, left = _rounds(rooms, count)
+    placed: Counts = np.minimum(rooms, rounds)
+    placed[np.flatnonzero(rooms > rounds)[:left]] += 1
     return placed
 
 

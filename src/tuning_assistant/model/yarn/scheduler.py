@@ -115,6 +115,10 @@ class Scheduler:
                 levels.append(Headroom(calculator.count(size, maximum - used), queue.path, maximum, used))
         return min(levels, key=lambda level: level.count)
 
+    def jams_at(self, added: Added) -> int | None:
+        """Return the number of executors and reservations that fills a queue, if none can then be traded in."""
+        return None
+
     def usable_maximum(self, queue: Queue, label: str) -> Resources:
         return self.tree.maximum(queue.path, label)
 
