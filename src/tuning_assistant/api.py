@@ -50,7 +50,7 @@ class Tuner:
 
     def recommend(self, goal: str = "balanced") -> Plan:
         """Search cores, memory, counts and partitions for the "fastest", "balanced" or "cheapest" plan."""
-        return Plan(recommend(self._predictor, goal))
+        return Plan(recommend(self._predictor.today, goal))
 
     def select(self, jobs: Iterable[int]) -> "Tuner":
         """Return a Tuner for these jobs only, by the ids that the Spark UI shows."""
@@ -153,6 +153,8 @@ def describe(
 def load(source: PathLike, *, resource_manager: str | None = None, ca_bundle: PathLike | None = None) -> Tuner:
     """Open a saved snapshot, an event log, a Spark UI or History Server address, or an application id.
 
+    A log does not record its cluster. With `resource_manager`, its grants are worked out on that one as it is now.
+
     >>> ta.load("before.json")
     >>> ta.load("gs://bucket/spark-job-history/application_1700000000000_0042")
     >>> ta.load("application_1700000000000_0042")  # found through this machine's or this session's settings
@@ -162,7 +164,10 @@ def load(source: PathLike, *, resource_manager: str | None = None, ca_bundle: Pa
     elif locate.is_web_address(source):
         read = partial(locate.read_address, str(source), ca_bundle)
     else:
-        return Tuner(locate.read_path(source))
+        snapshot = locate.read_path(source)
+        if resource_manager and snapshot.cluster is None:
+            snapshot = locate.on_todays_cluster(snapshot, resource_manager, ca_bundle)
+        return Tuner(snapshot)
     return Tuner(read(), read)
 
 

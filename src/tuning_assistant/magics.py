@@ -5,6 +5,7 @@ import contextlib
 import shlex
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from IPython.core.error import UsageError
@@ -30,7 +31,7 @@ class _Parser(argparse.ArgumentParser):
     def parse_line(self, line: str) -> argparse.Namespace | None:
         """Return the arguments, or None once the help has been printed."""
         try:
-            words = shlex.split(line, comments=True)
+            words = list(takewhile(lambda word: not word.startswith("#"), shlex.split(line)))
         except ValueError as error:
             self.error(str(error))
         arguments = self.parse_args(words)
@@ -57,6 +58,7 @@ _TUNE.add_argument("--queue", help="with an address or a folder: the queue")
 _TUNE.add_argument("--user", help="with an address or a folder: whose limits count")
 _TUNE.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="with those too: a Spark setting")
 _TUNE.add_argument("--nodes", metavar="COUNTxVCORESxMIB", help="describe the workers, as in 4x8x26448")
+_TUNE.add_argument("--yarn", action="append", default=[], metavar="KEY=VALUE", help="with those: a YARN setting")
 _TUNE.add_argument("--dataproc", metavar="IMAGE", help="with --nodes or a folder: assume this image's defaults")
 
 _EXPORT = _Parser("%tune_export", "Insert the plan on screen as the next cell.")
@@ -152,13 +154,17 @@ class TuningMagics(Magics):
         from tuning_assistant.sources import folder, locate
 
         source, ca_bundle = arguments.source, self.ca_bundle or None
-        planned = {"queue": arguments.queue, "user": arguments.user, "conf": _conf(arguments.conf)}
+        planned = {"queue": arguments.queue, "user": arguments.user, "conf": _pairs("--conf", arguments.conf)}
         if arguments.demo:
             _allow(arguments, "--demo", "demo")
             return api.demo(arguments.demo)
         if arguments.nodes or arguments.dataproc or (source and folder.holds_configuration(source)):
-            _allow(arguments, "a described cluster", "source", "nodes", "dataproc", *planned)
-            return api.describe(source, nodes=_nodes(arguments.nodes), dataproc=arguments.dataproc, **planned)
+            _allow(arguments, "a described cluster", "source", "nodes", "dataproc", "yarn", *planned)
+            nodes, yarn = _nodes(arguments.nodes), _pairs("--yarn", arguments.yarn)
+            if nodes and not source and not arguments.dataproc:  # YARN's own default of 8 GiB would refuse most
+                largest = {"mb": nodes[0].memory_mb, "vcores": nodes[0].vcores}
+                yarn = {f"yarn.scheduler.maximum-allocation-{unit}": str(n) for unit, n in largest.items()} | yarn
+            return api.describe(source, nodes=nodes, yarn=yarn, dataproc=arguments.dataproc, **planned)
         if source is None:
             _allow(arguments, "the running session")
             return api.attach(resource_manager=self.resource_manager or None, ca_bundle=ca_bundle)
@@ -182,9 +188,9 @@ def _allow(arguments: argparse.Namespace, what: str, *names: str) -> None:
             _TUNE.error(f"{'SOURCE' if name == 'source' else f'--{name}'} does not go with {what}")
 
 
-def _conf(pairs: list[str]) -> dict[str, str]:
+def _pairs(flag: str, pairs: list[str]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
-        _TUNE.error("--conf takes KEY=VALUE")
+        _TUNE.error(f"{flag} takes KEY=VALUE")
     return dict(pair.split("=", 1) for pair in pairs)
 
 

@@ -66,3 +66,9 @@ def test_every_corpus_log_gets_plans_and_a_dashboard(corpus):
         assert fastest.export()
         if today.runtime:
             assert fastest.runtime.seconds <= 1.05 * today.runtime.seconds, log
+
+
+def test_a_setting_that_leaves_the_slots_alone_leaves_the_run_time_alone(corpus):
+    for log in ("rapids/attempt_1_eventlog.zstd", "rapids/eventlog_v2_local-1623876083964"):
+        runtime = ta.load(corpus / "eventlogs" / log).what_if({"spark.executor.memory": "7g"}).runtime
+        assert runtime.seconds == pytest.approx(runtime.observed)

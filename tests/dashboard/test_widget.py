@@ -49,7 +49,9 @@ def test_dynamic_counts_push_each_other():
     dashboard = ta.describe(nodes=NODES, dataproc="2.2").dashboard()
     send(dashboard, {MAXIMUM: "1"})
     assert dashboard.plan.changes == {MAXIMUM: "1", INSTANCES: None, INITIAL: "1"}
-    send(dashboard, {MINIMUM: "3"})
+    send(dashboard, {MAXIMUM: "10000"})
+    assert dashboard.plan.changes == {}
+    send(dashboard, {MAXIMUM: "1", MINIMUM: "3"})
     assert dashboard.plan.changes[MAXIMUM] == "3"
 
 
@@ -139,3 +141,10 @@ def test_any_moves_leave_a_plan_whose_cell_compiles(tuner, data):
         send(dashboard, {control["id"]: data.draw(texts)})
     compile(dashboard.plan.export(), "cell", "exec")
     dashboard.close()
+
+
+def test_a_recommendation_is_for_the_cluster_on_screen():
+    dashboard = ta.describe(nodes=NODES, dataproc="2.2", conf={DYNAMIC: False}).dashboard()
+    send(dashboard, {"workers": "5"})
+    assert "on 5 workers" in send(dashboard, action="fastest")["head"]
+    assert dashboard.plan.grant.slots == 40

@@ -15,7 +15,8 @@ HOSTILE = "a\"b' $(touch x) `y` \\\nimport os  # \u2028 é"
 def configured(cell):
     calls = [node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Call)]
     calls = [call for call in calls if getattr(call.func, "attr", "") in ("config", "set") and len(call.args) == 2]
-    return {call.args[0].value: call.args[1].value for call in calls if isinstance(call.args[0], ast.Constant)}
+    pairs = [call.args for call in calls if all(isinstance(each, ast.Constant) for each in call.args)]
+    return {key.value: value.value for key, value in pairs}
 
 
 def test_a_restart_says_what_goes_and_comments_on_each_change():
@@ -81,3 +82,41 @@ def test_a_shell_reads_the_command_as_meant(tmp_path):
 def test_an_unknown_format_lists_the_known_ones():
     with pytest.raises(ta.TuningError, match="builder, spark-submit"):
         ta.describe().what_if({}).export("yaml")
+
+
+@pytest.mark.parametrize("name", ["builder", "spark-submit"])
+@pytest.mark.parametrize("key", ["spark.hadoop.fs.s3a.secret.key", "spark.sql.catalog.db.password"])
+def test_a_new_secret_is_asked_for_and_not_printed(name, key):
+    plan = ta.demo().what_if(
+        {key: "planted", "spark.executorEnv.THREADS": "2"}, yarn={"yarn.store.password": "planted"}
+    )
+    assert "planted" not in plan.export(name) + repr(plan) + plan._repr_html_()
+    assert "THREADS" in plan.export(name)
+    assert configured_with_prompts(plan.export("builder")) == {key}
+
+
+def configured_with_prompts(cell):
+    prompts = [
+        node for node in ast.walk(ast.parse(cell)) if getattr(getattr(node, "func", None), "id", "") == "getpass"
+    ]
+    assert "from getpass import getpass" in cell
+    return {call.args[0].value.removesuffix(": ") for call in prompts}
+
+
+def test_a_plan_that_yarn_refuses_does_not_stop_the_session():
+    cell = ta.demo("busy-nodes").what_if({"spark.executor.memory": "20g"}).export()
+    assert isinstance(ast.parse(cell).body[0], ast.Raise)
+
+
+def test_an_images_assumed_defaults_are_not_pinned():
+    tuner = ta.describe(nodes=[ta.Node(vcores=8, memory_mb=26448)], dataproc="2.2", conf={"spark.task.cpus": 2})
+    assert configured(tuner.what_if({"spark.executor.cores": 2}).export()).keys() == {
+        "spark.executor.cores",
+        "spark.task.cpus",
+    }
+
+
+def test_a_builder_never_sets_the_deploy_mode():
+    tuner = ta.describe(conf={"spark.submit.deployMode": "cluster"})
+    assert not configured(tuner.what_if({"spark.submit.deployMode": "client"}).export("builder"))
+    assert "cluster mode" in tuner.what_if({"spark.executor.cores": 2}).export("builder")

@@ -128,3 +128,8 @@ def test_containers_that_the_settings_do_not_explain_are_stated():
     assumed = ta.Tuner(replace(snapshot, conf=conf)).what_if({}).assumptions
     assert any(line.startswith("container size: today's executors hold 30,720 MiB") for line in assumed)
     assert not any(line.startswith("container size") for line in recorded.what_if({}).assumptions)
+
+
+def test_a_yarn_key_without_its_prefix_is_refused():
+    with pytest.raises(ta.TuningError, match="Write it in full"):
+        ta.demo().what_if(yarn={"user-limit-factor": 2})

@@ -20,6 +20,8 @@ def summary(goal: str, today: Prediction, best: Prediction) -> str:
     if not best.changes:
         if not today.grant.executors:
             return "Nothing changes: no executor size that was tried would be granted."
+        if today.runtime is None:
+            return "Nothing changes: no job has run, and no other size gets clearly more slots from the cluster."
         return "Today's settings are already good: nothing tried is clearly better for this goal."
     if today.runtime is None:
         return "No job has run, so this is sized from the cluster alone, with today's memory per task."
@@ -42,7 +44,7 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return _memory_reason(key, today, best)
     if key.startswith("spark.sql."):
         return _partition_reason("scan" if key == shapes.SPLIT else "shuffle", best)
-    if key == demand.INITIAL and best.demand.initial > today.demand.initial:
+    if key == demand.INITIAL and best.demand.initial >= today.demand.initial:
         return "The executors are there from the start, with no ramp-up."
     if best.demand.dynamic and key != demand.MAXIMUM:
         return "It may not exceed the maximum."
@@ -50,8 +52,8 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return "That fills the queue's guarantee, and leaves other queues theirs."
     if any(limit not in ("requested", "max-executors", "tasks") for limit in grant.binding):
         return "That is all that YARN will grant."
-    if grant.slots > today.grant.slots and best.runtime:
-        return f"The work has tasks for {counted(grant.slots, 'slot')}."
+    if goal != "cheapest" and grant.slots > today.grant.slots and best.runtime:
+        return f"The work ends sooner on {counted(grant.slots, 'slot')}."
     return "More would add cost faster than they save time." if best.runtime else "That is one slot for each vcore."
 
 
@@ -64,7 +66,7 @@ def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
     need_mb = memory and (memory.heap_need_mb if key == shapes.HEAP else memory.overhead_need_mb)
     change = f"{show_mb(after_mb)} for each task, from {show_mb(before_mb)}"
     if need_mb and abs(after_mb - before_mb) > 0.1 * before_mb:
-        return f"{change}: an executor was seen to need about {show_mb(need_mb)}, headroom included."
+        return f"{change}: what was seen fits in {show_mb(need_mb)} an executor, headroom included."
     return f"It follows the cores: {change}."
 
 

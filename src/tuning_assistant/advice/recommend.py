@@ -9,7 +9,7 @@ from tuning_assistant.advice.reasons import reasons, summary
 from tuning_assistant.advice.search import WORTH_A_CHANGE, Search, guaranteed_executors, seconds, warnings
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.containers import slots_per_executor
-from tuning_assistant.model.prediction import Prediction, Predictor
+from tuning_assistant.model.prediction import Prediction
 
 GOALS = ("fastest", "balanced", "cheapest")
 _WORTH_A_RESTART = 1.05
@@ -18,11 +18,11 @@ _GIB_PER_CORE = 4  # where no cluster says how memory and cores weigh against ea
 _MEMORY_STEPS = (1.0, 0.75, 0.5, 0.35, 0.2, 0.1)
 
 
-def recommend(predictor: Predictor, goal: str) -> Prediction:
+def recommend(today: Prediction, goal: str) -> Prediction:
     if goal not in GOALS:
         raise TuningError(f"There is no goal {goal!r}. Choose from: {', '.join(GOALS)}.")
-    today, search = predictor.today, Search(predictor, goal)
-    if today.runtime:
+    search = Search(today, goal)
+    if today.today.runtime:
         best = _for_work(search)
     else:
         best = _for_cluster(search) if today.cluster and goal != "cheapest" else today
@@ -109,7 +109,7 @@ _MEASURES: dict[str, Callable[[Prediction], float]] = {
 def _with_spare_memory(search: Search, best: Prediction) -> Prediction:
     """Give back as much of a cut in memory as costs no executor: tomorrow's data may be larger."""
     low, cores = best.executor, best.executor.vcores
-    high = search.predictor.evaluate(shapes.keeping_memory(search.today, cores)).executor
+    high = search.evaluate(shapes.keeping_memory(search.today, cores)).executor
     for share in _MEMORY_STEPS:
         heap_mb, overhead_mb = (
             max(less, more if share == 1 else int(less + (more - less) * share) // 128 * 128)

@@ -5,7 +5,7 @@ from tuning_assistant.advice.shapes import Changes
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import demand
 from tuning_assistant.model.containers import slots_per_executor
-from tuning_assistant.model.prediction import Prediction, Predictor
+from tuning_assistant.model.prediction import Prediction
 
 WORTH_A_CHANGE = 1.03  # a setting that gains less than this is left alone
 GROWTH_WITHOUT_CLUSTER = 4
@@ -14,18 +14,22 @@ _ANY_NUMBER = 100_000
 
 
 class Search:
-    def __init__(self, predictor: Predictor, goal: str) -> None:
-        self.predictor, self.today, self.goal = predictor, predictor.today, goal
+    def __init__(self, today: Prediction, goal: str) -> None:
+        """`today` has no Spark changes, but may be on a changed cluster."""
+        self.predictor, self.today, self.goal = today.predictor, today, goal
         had = self.today.observed_slots
         self._slots_without_cluster = GROWTH_WITHOUT_CLUSTER * max(had, 1)
         self._tried: dict[frozenset[tuple[str, str | None]], Prediction | None] = {}
+
+    def evaluate(self, changes: Changes) -> Prediction:
+        return self.predictor.evaluate(changes, self.today.yarn, self.today.workers)
 
     def attempt(self, changes: Changes) -> Prediction | None:
         """Return the prediction, or None if Spark would refuse these settings or get no executor."""
         key = frozenset(changes.items())
         if key not in self._tried:
             try:
-                prediction = self.predictor.evaluate(changes)
+                prediction = self.evaluate(changes)
                 self._tried[key] = prediction if prediction.grant.executors else None
             except SettingError:
                 self._tried[key] = None
@@ -62,7 +66,7 @@ class Search:
 
     def _unplaced(self, changes: Changes) -> Prediction | None:
         try:
-            return self.predictor.evaluate(changes)
+            return self.evaluate(changes)
         except SettingError:
             return None
 

@@ -111,6 +111,7 @@ class DynamicSwitch(Switch):
     def move(self, draft: Draft, text: str) -> None:
         for key in (demand.INSTANCES, demand.MINIMUM, demand.INITIAL, demand.MAXIMUM, demand.TRACKING):
             draft.spark.pop(key, None)
+        draft.pushed = {}
         super().move(draft, text)
         if self.key not in draft.spark:
             return
@@ -132,6 +133,14 @@ class DynamicCount(SparkControl):
         super().__init__(today, key, label, stops, read, lambda count: NO_LIMIT if count == INT_MAX else str(count))
 
     def move(self, draft: Draft, text: str) -> None:
+        """Moving back lets go of what was pushed, unless another count has been moved since."""
+        counts = (demand.MINIMUM, demand.INITIAL, demand.MAXIMUM, demand.INSTANCES)
+        before = draft.pushed.get(self.key, {key: draft.spark[key] for key in counts if key in draft.spark})
+        draft.pushed = {self.key: before}
+        draft.spark = {key: value for key, value in draft.spark.items() if key not in counts} | before
+        self._push(draft, text)
+
+    def _push(self, draft: Draft, text: str) -> None:
         today = self.today.settings
         if self.key == demand.INITIAL:
             draft.spark.pop(demand.INSTANCES, None)

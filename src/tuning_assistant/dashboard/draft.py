@@ -11,9 +11,10 @@ class Draft:
     spark: dict[str, str | None] = field(default_factory=dict)
     yarn: dict[str, str] = field(default_factory=dict)
     workers: int | None = None
+    pushed: dict[str, dict[str, str | None]] = field(default_factory=dict)  # by control: the changes before it pushed
 
     def copy(self) -> "Draft":
-        return Draft(dict(self.spark), dict(self.yarn), self.workers)
+        return Draft(dict(self.spark), dict(self.yarn), self.workers, dict(self.pushed))
 
     def settings(self, today: Settings) -> Settings:
         return today.changed(self.spark)

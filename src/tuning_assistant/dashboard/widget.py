@@ -103,8 +103,9 @@ class Dashboard(anywidget.AnyWidget):
             except TuningError as error:
                 self._stale = f"Not refreshed: {error}"
         elif action in GOALS:
-            self._prediction = recommend(self._prediction.predictor, action)
-            self._draft = Draft(dict(self._prediction.changes))
+            draft = Draft(yarn=self._draft.yarn, workers=self._draft.workers)
+            self._prediction = recommend(draft.evaluate(self._prediction.predictor), action)
+            self._draft, draft.spark = draft, dict(self._prediction.changes)
         for key, text in moves.items():
             if key == "jobs":
                 self._frame = self._adopt(self._picker.pick(text))

@@ -19,6 +19,8 @@ _RUNNING = "SparkContext._active_spark_context"
 def builder_cell(prediction: Prediction) -> str:
     cell = _Cell(prediction)
     lines = [*contents.preconditions(prediction), *cell.out_of_reach()]
+    if in_cluster_mode(prediction.settings):
+        lines += comment("For the script that is submitted in cluster mode. A notebook would get client mode's grant.")
     lines += cell.restart() if cell.restarts else cell.in_place()
     return "\n".join(lines) + "\n"
 
@@ -31,7 +33,7 @@ class _Cell:
     def __init__(self, prediction: Prediction) -> None:
         self.prediction = prediction
         self.session = prediction.snapshot.session or Session()
-        changes = prediction.changes
+        changes = contents.shown_changes(prediction)
         self.changes = {key: value for key, value in changes.items() if effect_of(key) is not Effect.DRIVER}
         self.restarts = any(effect_of(key) is Effect.SESSION for key in changes)
         kept = contents.kept_settings(prediction)
@@ -39,13 +41,16 @@ class _Cell:
         self.secret_keys = [key for key in kept if key not in self.kept]
         # Such a change is left out, so the session goes on as it is today.
         today = prediction.snapshot.conf
-        self.kept |= {key: today[key] for key in changes.keys() - self.changes if today.get(key, HIDDEN) != HIDDEN}
+        self.kept |= {
+            key: today[key] for key in sorted(changes.keys() - self.changes) if today.get(key, HIDDEN) != HIDDEN
+        }
+        self.kept.pop("spark.submit.deployMode", None)  # only spark-submit can choose it
 
     def out_of_reach(self) -> list[str]:
         prediction = self.prediction
         asked = [
             f"removing {key}" if value is None else f"{key}={contents.with_unit(key, value)}"
-            for key, value in prediction.changes.items()
+            for key, value in contents.shown_changes(prediction).items()
             if key not in self.changes
         ]
         if not asked:
@@ -65,6 +70,8 @@ class _Cell:
             "Restarts Spark: DataFrames, caches and temporary views go, so re-run the cells that make them."
         )
         lines += contents.expectation(self.prediction)
+        if self.prediction.allocation and not self.prediction.grant.executors_high:
+            lines.append('raise RuntimeError("YARN would grant no executor. Delete this line to restart anyway.")')
         lines += ["import time"] if self._reuses_connection() else []
         lines += self._imports(conf=bool(self._cleared(unset)), sql_context=True)
         lines += [*self._builder(self.changes), f"if {_RUNNING}:"]
@@ -103,13 +110,15 @@ class _Cell:
             lines = comment("Takes effect at once, with no restart. Re-run the cells that make your DataFrames.")
         else:
             lines = comment("No Spark setting changes, so a running session stays as it is.")
+        if self.secret_keys:
+            lines += comment(f"With no running session, also set {listed(self.secret_keys)}: the values may be secret.")
         if self.kept or self.session.hive or self.session.unset_keys:
             lines += self._imports(conf=bool(self._cleared([])))
             start = [*self._builder({}), *self._unset([]), "_builder.getOrCreate()"]
             lines += [f"if not {_RUNNING}:  # a fresh kernel starts with today's settings"]
             lines += [f"    {line}" for line in start]
         else:
-            lines += ["from pyspark.sql import SparkSession", ""]
+            lines += [*self._prompt_import(), "from pyspark.sql import SparkSession", ""]
         lines.append("spark = SparkSession.builder.getOrCreate()")
         for key, value in self.changes.items():
             call = f"unset({_literal(key)})" if value is None else f"set({self._pair(key, value)})"
@@ -127,10 +136,14 @@ class _Cell:
 
     def _imports(self, *, conf: bool, sql_context: bool = False) -> list[str]:
         return [
+            *self._prompt_import(),
             f"from pyspark import {'SparkConf, ' if conf else ''}SparkContext",
             f"from pyspark.sql import SparkSession{', SQLContext' if sql_context else ''}",
             "",
         ]
+
+    def _prompt_import(self) -> list[str]:
+        return ["from getpass import getpass"] if HIDDEN in self.changes.values() else []
 
     def _builder(self, changes: dict[str, str | None]) -> list[str]:
         calls = [
@@ -167,4 +180,6 @@ class _Cell:
 
     @staticmethod
     def _pair(key: str, value: str) -> str:
+        if value == HIDDEN:  # a secret is typed when the cell runs, and so stays out of the notebook
+            return f"{_literal(key)}, getpass({_literal(key + ': ')})"
         return f"{_literal(key)}, {_literal(contents.with_unit(key, value))}"

@@ -5,9 +5,9 @@ import textwrap
 
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences
-from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS, Kind
+from tuning_assistant.snapshot.catalog import CURRENT_KEYS, INT_MAX, SETTINGS, Kind
 from tuning_assistant.snapshot.generated import is_generated
-from tuning_assistant.snapshot.secrets import HIDDEN
+from tuning_assistant.snapshot.secrets import HIDDEN, hide_secrets
 from tuning_assistant.snapshot.units import MIB, counted, parse_bytes, spell_size
 
 WIDTH = 82
@@ -49,7 +49,19 @@ def preconditions(prediction: Prediction) -> list[str]:
 
 
 def expectation(prediction: Prediction) -> list[str]:
-    return comment(sentences.verdict(prediction)) if prediction.allocation else []
+    """Return comment lines on what the settings will get, and on what else the application needs."""
+    lines = comment(sentences.verdict(prediction)) if prediction.allocation else []
+    if prediction.is_local:
+        lines += comment("The master is local, which ignores executor settings. They take effect only on a cluster.")
+    if prediction.snapshot.source in ("application", "event-log"):
+        lines += comment("Only sizing settings are listed. Keep the application's other options, such as its jars.")
+    return lines
+
+
+def shown_changes(prediction: Prediction) -> dict[str, str | None]:
+    """Return the changes, with HIDDEN for a new value that looks secret."""
+    values = {key: value for key, value in prediction.changes.items() if value is not None}
+    return {**prediction.changes, **hide_secrets(values, whole_environment=False)}
 
 
 def kept_settings(prediction: Prediction) -> dict[str, str]:
@@ -76,7 +88,7 @@ def with_unit(key: str, value: str) -> str:
 def was(prediction: Prediction, key: str) -> str:
     today = prediction.snapshot.settings
     before = today.conf.get(key, today.text(key))
-    if before is None:
+    if before is None or (before == str(INT_MAX) and key not in today.conf):
         return "was not set"
     if before == HIDDEN:
         return "changed"

@@ -19,7 +19,7 @@ def spark_submit_line(prediction: Prediction) -> str:
         kept["spark.sql.catalogImplementation"] = "hive"
     unset = [key for key, value in prediction.changes.items() if value is None]
     defaults = {key: _built_in(settings, key) for key in (*unset, *(session.unset_keys if session else ()))}
-    conf = {**kept, **defaults, **{key: value for key, value in prediction.changes.items() if value is not None}}
+    conf = {**kept, **defaults, **{k: v for k, v in contents.shown_changes(prediction).items() if v is not None}}
 
     lines = [*contents.preconditions(prediction), *contents.expectation(prediction)]
     lines += [f"#   {contents.one_line(key)} {contents.was(prediction, key)}" for key in prediction.changes]
@@ -30,7 +30,8 @@ def spark_submit_line(prediction: Prediction) -> str:
     if secret := [key for key, value in conf.items() if value == HIDDEN]:
         lines += comment(f"Add these yourself, as their values may be secret: {listed(secret)}.")
 
-    options = [f"--master {shlex.quote(settings.text('spark.master') or 'yarn')}"]
+    master = conf.get("spark.master") or settings.text("spark.master") or "yarn"
+    options = [f"--master {'YOUR_MASTER' if master == HIDDEN else shlex.quote(master)}"]
     options += ["--deploy-mode cluster"] if in_cluster_mode(settings) else []
     options += [
         f"--conf {shlex.quote(f'{key}={contents.with_unit(key, value)}')}"

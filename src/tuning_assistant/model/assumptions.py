@@ -52,6 +52,8 @@ def _not_modelled(prediction: Prediction) -> Iterator[str]:
         yield f"GPUs and other resources: {gpus[0]} is not modelled, and may allow fewer executors."
     if workload and workload.profiles:
         yield "resource profiles: stages with their own ask for other containers, which are not modelled."
+    if prediction.cluster and settings.text("spark.master") != "yarn":
+        yield "master: it is not yarn, so this is the grant that these settings would get on YARN."
     for key in prediction.changes:
         setting = SETTINGS.get(CURRENT_KEYS.get(key, key))
         if setting is None:

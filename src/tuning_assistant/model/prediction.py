@@ -12,13 +12,14 @@ from tuning_assistant.model.containers import Container, am_container, executor_
 from tuning_assistant.model.demand import DYNAMIC, Demand, can_release_executors, demand
 from tuning_assistant.model.grant import Grant, granted, taken_as_granted
 from tuning_assistant.model.yarn import Allocation, Request
-from tuning_assistant.snapshot.catalog import CURRENT_KEYS, SETTINGS, Effect, effect_of
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Resources
 from tuning_assistant.snapshot.cluster_settings import as_texts
 from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.secrets import hide_secrets
 from tuning_assistant.snapshot.settings import Settings
 
 QUEUE = "spark.yarn.queue"
+_SLOT_KEYS = ("spark.executor.cores", "spark.executor.instances", "spark.task.cpus", "spark.dynamicAllocation.")
 
 
 class Predictor:
@@ -58,7 +59,7 @@ class Predictor:
     ) -> "Prediction":
         real_changes = self.settings.real_changes(changes)
         settings = self.settings.changed(real_changes)
-        admin_keys = as_texts({} if admin is None else admin)
+        admin_keys = _admin_keys({} if admin is None else admin)
         cluster = self._changed_cluster(admin_keys, workers)
         if self.cluster and workers == yarn.worker_count(self.cluster):
             workers = None
@@ -132,9 +133,14 @@ class Prediction:
     @cached_property
     def capacity(self) -> work.Capacity | None:
         """The executors to run the work on. None stands for those that it had, where the plan leaves them alone."""
-        resized = self.yarn or self.workers is not None or any(map(_decides_executors, self.changes))
-        follows_tasks = self.demand.dynamic and self.changes and self.cluster
-        return self.capacity_of(self.grant.executors) if resized or follows_tasks else None
+        planned, today = self.capacity_of(self.grant.executors), self.today
+        if any(key.startswith(_SLOT_KEYS) for key in self.changes):
+            return planned
+        return None if self.is_local or planned == today.capacity_of(today.grant.executors) else planned
+
+    @property
+    def is_local(self) -> bool:
+        return (self.settings.text("spark.master") or "").startswith("local")
 
     def capacity_of(self, executors: int) -> work.Capacity:
         return work.Capacity(
@@ -179,8 +185,15 @@ class Prediction:
         return replayer.memory(self.settings, self.capacity) if replayer and self.grant.executors else None
 
 
-def _decides_executors(key: str) -> bool:
-    return CURRENT_KEYS.get(key, key) in SETTINGS and effect_of(key) is not Effect.NOW
+def _admin_keys(given: Mapping[str, object]) -> dict[str, str]:
+    keys = as_texts(given)
+    for key in keys:
+        if not key.startswith("yarn."):
+            raise SettingError(
+                f"{key[:80]} is not one of YARN's keys. Write it in full, as in "
+                "yarn.scheduler.capacity.root.default.user-limit-factor."
+            )
+    return keys | hide_secrets({key: value for key, value in keys.items() if not key.startswith("yarn.scheduler.")})
 
 
 def _cores(cluster: Cluster | None) -> int | None:

@@ -45,7 +45,7 @@ def verdict(prediction: Prediction) -> str:
     if allocation is None:
         executors = counted(grant.executors, "executor")
         start = "You start with" if prediction.demand.target is None else "You ask for"
-        if (prediction.settings.text("spark.master") or "").startswith("local"):
+        if prediction.is_local:
             start = "Spark runs locally. On a cluster you would ask for"
         return (
             f"{start} {executors}: {counted(grant.slots, 'task slot')} and {show_mb(grant.used_mb)}. "

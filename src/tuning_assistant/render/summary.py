@@ -42,5 +42,13 @@ def _notes(prediction: Prediction) -> list[str]:
 def _changes(prediction: Prediction) -> list[tuple[str, str, str, str]]:
     today = prediction.predictor.settings
     planned = hide_secrets({key: "unset" if value is None else value for key, value in prediction.changes.items()})
-    rows = [(key, today.text(key) or "unset", value, prediction.reasons.get(key, "")) for key, value in planned.items()]
-    return rows + [(key, "", value, "") for key, value in prediction.yarn.items()]
+    rows = [
+        (
+            key,
+            today.conf.get(key, today.text(key) if today.is_set(key) else "unset"),
+            value,
+            prediction.reasons.get(key, ""),
+        )
+        for key, value in planned.items()
+    ]
+    return rows + [(key, "today's", value, "") for key, value in prediction.yarn.items()]

@@ -9,7 +9,8 @@ from tuning_assistant.errors import SettingError, SourceError
 from tuning_assistant.snapshot.cluster_input import Node, Tenant
 from tuning_assistant.snapshot.cluster_settings import as_texts
 from tuning_assistant.snapshot.cluster_values import parsed, positive
-from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.facts import Session, Snapshot
+from tuning_assistant.snapshot.generated import is_generated
 from tuning_assistant.snapshot.secrets import hide_secrets, public_url
 from tuning_assistant.snapshot.settings import spelled
 from tuning_assistant.snapshot.units import counted
@@ -58,6 +59,7 @@ def describe(
     spark_conf = overlaid(NOTEBOOK_CONF | defaults.conf | from_file, conf)
     stated = from_file.keys() | spelled(conf or {}).keys()
     assumed = _preset_lines(defaults, [key for key in defaults.conf if key not in stated], spark_version is None)
+    own = {key for key in stated if key in spark_conf and not is_generated(key, spark_conf)}
     queue = queue_of(spark_conf, queue)
 
     cluster = None
@@ -78,6 +80,8 @@ def describe(
         user=user,
         queue=queue,
         dataproc_image=defaults.image or ("" if in_settings(spark_conf) else None),
+        # An image's defaults are guesses, and an export must not pin them over the cluster's real ones.
+        session=Session(own_keys=tuple(sorted(own))) if dataproc is not None else None,
         cluster=cluster,
         missing=() if cluster else (_NO_NODES,),
         assumed=assumed,

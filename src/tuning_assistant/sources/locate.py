@@ -1,9 +1,9 @@
 """Read whatever a user names: a saved snapshot, an event log, a web address or an application id."""
 
+import contextlib
 import os
 import re
 import time
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -75,7 +75,8 @@ def read_application_id(app_id: str, resource_manager: str | None, ca_bundle: Pa
     rm_urls = [resource_manager] if resource_manager else resource_manager_urls(local_conf(os.environ).keys, conf)
     known = None
     if rm_urls and app_id.startswith("application_"):
-        known = _or_none(rm_urls, ca_bundle, app_id=app_id)
+        with contextlib.suppress(SourceError):
+            known = outside.connect(rm_urls, app_id=app_id, ca_bundle=ca_bundle)
         if known and known.workload:
             return known
     try:
@@ -86,17 +87,18 @@ def read_application_id(app_id: str, resource_manager: str | None, ca_bundle: Pa
             raise
         return replace(known, missing=(*known.missing, str(error)))
     if known is None and rm_urls and app_id.startswith("application_"):  # YARN forgets old applications
-        known = _or_none(rm_urls, ca_bundle, queue=logged.queue or logged.conf.get("spark.yarn.queue"))
-    if known is None or known.cluster is None:
-        return logged
-    return replace(logged, cluster=known.cluster, queue=known.queue, taken_at=known.taken_at)
+        return on_todays_cluster(logged, rm_urls, ca_bundle)
+    return replace(logged, cluster=known.cluster, queue=known.queue, taken_at=known.taken_at) if known else logged
 
 
-def _or_none(rm_urls: list[str], ca_bundle: PathLike | None, **what: Any) -> Snapshot | None:
+def on_todays_cluster(snapshot: Snapshot, rm_urls: str | list[str], ca_bundle: PathLike | None) -> Snapshot:
+    """Return a run with the cluster as it is now, or with a line on why that could not be read."""
     try:
-        return outside.connect(rm_urls, ca_bundle=ca_bundle, **what)
-    except TuningError:
-        return None
+        queue = snapshot.queue or snapshot.conf.get("spark.yarn.queue")
+        now = outside.connect(rm_urls, queue=queue, user=snapshot.user, ca_bundle=ca_bundle)
+    except TuningError as error:
+        return replace(snapshot, missing=(*snapshot.missing, str(error)))
+    return replace(snapshot, cluster=now.cluster, queue=now.queue, taken_at=now.taken_at)
 
 
 def _live_store(name: str) -> Store | None:
