@@ -14,6 +14,7 @@ from tuning_assistant.model.prediction import Prediction
 GOALS = ("fastest", "balanced", "cheapest")
 _WORTH_A_RESTART = 1.05
 _SMALL_GAIN = 1.15
+_FINALISTS = 4  # of a long workload: so many of the best, and of the plainest, are replayed in full
 _GIB_PER_CORE = 4  # where no cluster says how memory and cores weigh against each other
 _MEMORY_STEPS = (1.0, 0.75, 0.5, 0.35, 0.2, 0.1)
 
@@ -31,11 +32,16 @@ def recommend(today: Prediction, goal: str) -> Prediction:
 
 def _for_work(search: Search) -> Prediction:
     today, goal = search.today, search.goal
-    plans = [plan for plan in search.candidates() if plan.runtime and _fair(plan, goal)]
+    plans = [plan for plan in dict.fromkeys(search.candidates()) if search.rough(plan).runtime and _fair(plan, goal)]
     if not plans:
         return today
     fewest = min(map(warnings, plans))  # a plan that spills or is killed would not keep its predicted time
     plans = [plan for plan in plans if warnings(plan) == fewest]
+    if search.rough(today) is not today:
+        promising = _within(plans, lambda plan: _MEASURES[goal](search.rough(plan)), _SMALL_GAIN)
+        ranked = sorted(promising, key=lambda plan: _MEASURES[goal](search.rough(plan)))
+        finalists = {today, *ranked[:_FINALISTS], *sorted(promising, key=_novelty)[:_FINALISTS]}
+        plans = [plan for plan in plans if plan in finalists]
     near = _within(plans, _MEASURES[goal], _WORTH_A_RESTART)
     best = min(_within(near, seconds, WORTH_A_CHANGE), key=_novelty)
     if today in plans and (today in near or not _clearly_better(best, today, goal)):

@@ -1,6 +1,9 @@
 """Candidate plans for a goal: each executor shape, with the partitions and counts that suit it."""
 
+from dataclasses import replace
+
 from tuning_assistant.advice import shapes
+from tuning_assistant.advice.sample import sample
 from tuning_assistant.advice.shapes import Changes
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import demand
@@ -19,10 +22,20 @@ class Search:
         self.predictor, self.today, self.goal = today.predictor, today, goal
         had = self.today.observed_slots
         self._slots_without_cluster = GROWTH_WITHOUT_CLUSTER * max(had, 1)
+        self._sample = sample(self.predictor)
+        self._rough: dict[Prediction, Prediction] = {}
         self._tried: dict[frozenset[tuple[str, str | None]], Prediction | None] = {}
 
     def evaluate(self, changes: Changes) -> Prediction:
         return self.predictor.evaluate(changes, self.today.yarn, self.today.workers)
+
+    def rough(self, plan: Prediction) -> Prediction:
+        """Return the plan with only a sample of a long workload to replay."""
+        if self._sample is None:
+            return plan
+        if plan not in self._rough:
+            self._rough[plan] = replace(plan, predictor=self._sample)
+        return self._rough[plan]
 
     def attempt(self, changes: Changes) -> Prediction | None:
         """Return the prediction, or None if Spark would refuse these settings or get no executor."""
@@ -72,7 +85,7 @@ class Search:
 
     def _for_shape(self, shape: Changes) -> list[Prediction | None]:
         full = self.filled(shape)
-        if full is None or full.runtime is None:
+        if full is None or self.rough(full).runtime is None:
             return [full]
         partitions = self._partitions(shape, full)
         tuned = self.filled(shape | partitions) or full
@@ -84,7 +97,7 @@ class Search:
                 return found
         for count in {max(round(most * share), 1) for share in _SHARES} - {most}:
             fewer = shape | shapes.up_to(self.today, count, lower=True)
-            found += [self.attempt(fewer), self.attempt(fewer | partitions)]
+            found += [self.attempt(fewer | partitions), None if self._sample else self.attempt(fewer)]
         return found
 
     def _partitions(self, shape: Changes, full: Prediction) -> Changes:
@@ -98,7 +111,8 @@ class Search:
             base = chosen
             for option in options:
                 trial = self.filled(shape | base | option)
-                if trial and warnings(trial) <= warnings(best) and seconds(trial) * WORTH_A_CHANGE < seconds(best):
+                faster = trial and seconds(self.rough(trial)) * WORTH_A_CHANGE < seconds(self.rough(best))
+                if trial and faster and warnings(trial) <= warnings(best):
                     chosen, best = base | option, trial
         return chosen
 

@@ -1,11 +1,12 @@
-"""The job picker. It lists actions, since one action of an adaptive query runs as several jobs."""
+"""The job picker, which lists actions."""
 
 import textwrap
 from typing import Any
 
 from tuning_assistant.model.prediction import Predictor
+from tuning_assistant.snapshot.actions import action_seconds, workload_actions
 from tuning_assistant.snapshot.units import counted, show_seconds
-from tuning_assistant.snapshot.workload import Job
+from tuning_assistant.snapshot.workload import Job, Workload
 
 _ALL = "all"
 _ACTIONS_LISTED = 100  # the longest
@@ -14,11 +15,9 @@ _ACTIONS_LISTED = 100  # the longest
 class JobPicker:
     def __init__(self, whole: Predictor) -> None:
         self.whole, self._chosen = whole, _ALL
-        self._jobs = whole.snapshot.workload.jobs if whole.snapshot.workload else ()
-        actions: dict[object, list[Job]] = {}
-        for job in self._jobs:
-            actions.setdefault(("job", job.id) if job.query_id is None else job.query_id, []).append(job)
-        longest = sorted(actions.values(), key=_seconds)[-_ACTIONS_LISTED:]
+        workload = whole.snapshot.workload or Workload()
+        self._jobs = workload.jobs
+        longest = sorted(workload_actions(workload), key=action_seconds)[-_ACTIONS_LISTED:]
         self._actions = {str(jobs[0].id): jobs for jobs in sorted(longest, key=lambda jobs: -jobs[0].id)}
 
     def layout(self) -> dict[str, Any]:
@@ -30,10 +29,6 @@ class JobPicker:
         return self.whole.only([job.id for job in self._actions[key]]) if key in self._actions else self.whole
 
 
-def _seconds(jobs: list[Job]) -> float:
-    return max(max(job.ended_at or 0 for job in jobs) - min(job.started_at or 0 for job in jobs), 0) / 1000
-
-
 def _label(jobs: list[Job]) -> str:
     ids = f"{jobs[0].id}–{jobs[-1].id}" if jobs[1:] else str(jobs[0].id)
-    return f"{ids}: {textwrap.shorten(jobs[-1].name, 50, placeholder='…')} ({show_seconds(_seconds(jobs))})"
+    return f"{ids}: {textwrap.shorten(jobs[-1].name, 50, placeholder='…')} ({show_seconds(action_seconds(jobs))})"

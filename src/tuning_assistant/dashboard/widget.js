@@ -66,10 +66,14 @@ class Control {
     this.field = element("input", { type: "text", spellcheck: false, ariaLabel: `${label}, typed` });
     this.range.oninput = () => move((this.field.value = this.range.ariaValueText = stops[this.range.valueAsNumber]));
     this.field.oninput = () => (this.typing = true);
-    this.field.onblur = () => (this.typing = false);
-    this.field.onchange = () => {
+    const commit = () => {
+      if (this.typing) move(this.field.value);
       this.typing = false;
-      move(this.field.value);
+    };
+    this.field.onblur = commit;
+    // The notebook cancels Enter's default action, so no change event follows it.
+    this.field.onkeydown = (event) => {
+      if (event.key === "Enter") commit();
     };
     const mark = element("span", { className: "ta-today", title: `Today: ${today}` });
     mark.style.setProperty("--at", todayStop / Math.max(stops.length - 1, 1));

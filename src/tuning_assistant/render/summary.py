@@ -45,7 +45,7 @@ def _changes(prediction: Prediction) -> list[tuple[str, str, str, str]]:
     rows = [
         (
             key,
-            today.conf.get(key, today.text(key) if today.is_set(key) else "unset"),
+            today.conf.get(key) or (today.is_set(key) and today.text(key)) or "unset",
             value,
             prediction.reasons.get(key, ""),
         )
