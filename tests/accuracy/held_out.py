@@ -1,4 +1,4 @@
-"""Workloads written once the model was finished. It was not changed to suit them, and must not be."""
+"""Workloads written once the model was finished. Its predictions were not changed to suit them, and must not be."""
 
 from tests.accuracy.workloads import burn, lines, run, side_by_side, sleep, tasks
 

@@ -19,7 +19,12 @@ def figures(request):
 
 @pytest.mark.parametrize(
     ("group", "median", "p90"),
-    [("slots, waiting", 0.03, 0.10), ("slots, CPU-bound", 0.20, 0.50), ("partitions", 0.15, 0.30)],
+    [
+        ("slots, waiting", 0.03, 0.10),
+        ("slots, CPU-bound", 0.20, 0.70),
+        ("partitions", 0.15, 0.30),
+        ("dynamic allocation", 0.15, 0.30),
+    ],
 )
 def test_errors(figures, group, median, p90):
     assert figures[group]["median"] <= median

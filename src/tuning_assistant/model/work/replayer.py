@@ -26,8 +26,8 @@ _ASSUMED_STARTUP_SECONDS = 6.0
 _MOST_SCALED = 1.15  # time that the replay of the run itself misses beyond this is taken to be a fixed wait
 
 # The range, as logarithms of ratios: a run differs from its own repeat, and more with each doubling of something.
-_REPEAT, _REPEAT_ON_CPU = 0.03, 0.10
-_PER_SLOT_DOUBLING, _PER_SLOT_DOUBLING_ON_CPU = 0.025, 0.05
+_REPEAT, _REPEAT_ON_CPU = 0.06, 0.07
+_PER_SLOT_DOUBLING, _PER_SLOT_DOUBLING_ON_CPU = 0.04, 0.035
 _PER_TASK_DOUBLING = 0.08
 
 
