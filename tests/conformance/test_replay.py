@@ -13,10 +13,6 @@ from tuning_assistant.snapshot.cluster import Cluster, Resources
 from tuning_assistant.snapshot.cluster_input import Node
 from tuning_assistant.sources.yarn import describe_cluster, read_cluster
 
-# Recorded before the harness restarted a ResourceManager with damaged accounts; see docs/conformance.md.
-DISAGREEING = {"2/3/40", "2/4/39", "2/4/41", "2/6/15", "2/6/18", "2/6/24", "2/7/68"}
-SPOILED = {*DISAGREEING, "2/1/24"}
-
 
 @pytest.fixture(scope="module")
 def recordings():
@@ -25,17 +21,21 @@ def recordings():
 
 @pytest.fixture(scope="module")
 def runs(recordings):
-    return [
-        (recording.site, run) for recording in recordings for run in recording.runs if run.scenario.name not in SPOILED
-    ]
+    return [(recording.site, run) for recording in recordings for run in recording.runs]
 
 
-def test_every_other_scenario_agrees_and_few_are_ranges(recordings):
+def test_every_scenario_agrees_and_few_are_ranges(recordings):
     result = report(recordings)
-    assert set(result.faults) == DISAGREEING
+    assert result.faults == {}
     assert result.scenarios >= 300
     assert result.ranged <= 0.15 * result.scenarios
     assert {limit: result.alone[limit] for limit in LIMITS if result.alone[limit] < 15} == {}
+
+
+def test_the_third_seed_agrees():
+    result = report(load(RECORDINGS / "seed-3"))
+    assert result.scenarios == 100
+    assert result.faults == {}
 
 
 def test_the_judge_notices_a_wrong_count_size_or_total(runs):

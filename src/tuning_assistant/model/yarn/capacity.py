@@ -45,13 +45,16 @@ class CapacityScheduler(Scheduler):
         """The dominant calculator picks one whole limit on the way down, which can hide an ancestor's lower one.
 
         The leaf then sees headroom, gives up no reservation, and has each new container refused further up.
+        A parent that is filled to the last MiB has been seen to jam too.
         """
         calculator, label, size = self.calculator, self.label, self.executor
         used = [self.usage(queue, label, added) for queue in self.chain]
         rooms = [self.tree.maximum(queue.path, label) - held for queue, held in zip(self.chain, used, strict=True)]
         count = min(calculator.count(size, room) for room in rooms)
         full = [amount + size * count for amount in used]
-        return count if calculator.fits(full[-1] + size, self._working_limit(self.leaf.path, label, full)) else None
+        limit = self._working_limit(self.leaf.path, label, full)
+        parent_is_full = limit.memory_mb == full[-1].memory_mb < self.usable_maximum(self.leaf, label).memory_mb
+        return count if parent_is_full or calculator.fits(full[-1] + size, limit) else None
 
     def running_for_user(self) -> int:
         users = (queue.users[self.user] for queue in self.cluster.queues if self.user in queue.users)

@@ -62,8 +62,9 @@ class UserLimits:
         return not has_all and bool(self.active - {user})
 
     def limit(self, user: str) -> Resources:
-        if not self.shared(user):
-            return self.cap(user)
+        return self._computed(user) if self.shared(user) else self.cap(user)
+
+    def _computed(self, user: str) -> Resources:
         calculator, active = self._calculator, self.active | {user}
         ratio = 0.0
         for used in self.used.values():
@@ -79,7 +80,14 @@ class UserLimits:
 
     def room(self, user: str, size: Resources) -> int:
         """Return how many containers the user gets before the limit is worked out anew."""
-        return self._judge.count_until_over(size, self.used.get(user, NOTHING), self.limit(user))
+        judge, used = self._judge, self.used.get(user, NOTHING)
+        if not judge.counts_vcores or judge.total == self._calculator.total:
+            return judge.count_until_over(size, used, self.limit(user))
+        # A share that is below the cap in this partition can be above it in the cluster: one more at a time, then.
+        capped = judge.count_until_over(size, used, self.cap(user))
+        if capped and not self.shared(user):
+            return capped
+        return min(judge.count_until_over(size, used, self._computed(user)), max(capped, 1))
 
     def serve(self, claims: Sequence[Claim], *, until_last: bool = False) -> list[int]:
         """Hand out containers, first claim first, until nobody's limit allows more; return each claim's count.
@@ -91,8 +99,10 @@ class UserLimits:
         for round_number in range(_MAX_ROUNDS + 1):
             before = sum(given)
             for index, claim in enumerate(claims):
-                limit = self.limit(claim.user) if round_number < _MAX_ROUNDS else self.cap(claim.user)
-                room = self._judge.count_until_over(claim.size, self.used.get(claim.user, NOTHING), limit)
+                room = self.room(claim.user, claim.size)
+                if round_number == _MAX_ROUNDS:
+                    used = self.used.get(claim.user, NOTHING)
+                    room = self._judge.count_until_over(claim.size, used, self.cap(claim.user))
                 count = min(room, claim.most - given[index])
                 given[index] += count
                 self.add(claim.user, claim.size * count)
