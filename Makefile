@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lab demos screenshots bench conformance accuracy
+.PHONY: demo test lint lab charts demos screenshots bench conformance accuracy
 
 demo: .venv/notebook.installed  ## JupyterLab on the quick start; needs no Java or Spark
 	$(BIN)/jupyter lab --ip=127.0.0.1 --allow-root notebooks/quick-start.ipynb
@@ -17,6 +17,9 @@ lint: .venv/dev.installed
 
 lab: .venv/dev.installed  ## JupyterLab on a real YARN; ARGS=--help lists its options
 	$(BIN)/python -m tests.lab $(ARGS)
+
+charts: .venv/dev.installed  ## rebuild the Vega-Lite specs from the Altair charts
+	$(BIN)/python -m tuning_assistant.render.charts
 
 demos: .venv/dev.installed  ## record the demos again
 	$(BIN)/python -m tests.lab.record_demos $(ARGS)

@@ -42,9 +42,8 @@ class Dashboard(anywidget.AnyWidget):
         self._invalid: str | None = None  # the control that caused the error
         self._stale: str | None = None
         self._picker = JobPicker(predictor)
-        script, self._specs = bundle.assets()
         frame = self._adopt(predictor)
-        super().__init__(_esm=script, _frame=frame, _view=self._render(None, None))
+        super().__init__(_esm=bundle.script(), _frame=frame, _view=self._render(None, None))
         self.on_msg(self._on_request)
         Dashboard._latest = weakref.ref(self)
 
@@ -75,7 +74,7 @@ class Dashboard(anywidget.AnyWidget):
             ],
             "tabs": [{"id": tab.id, "label": tab.label, "charts": list(tab.charts)} for tab in self._tabs],
             "jobs": self._picker.layout(),
-            "specs": self._specs,
+            "specs": bundle.chart_specs(),
         }
 
     def _on_request(self, _widget: object, request: Mapping[str, Any], _buffers: object) -> None:
@@ -150,7 +149,7 @@ class Dashboard(anywidget.AnyWidget):
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         display({"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, raw=True)
         sys.stdout.flush()  # sends the widget on its way: drawing the picture holds the GIL
-        png = picture(self._prediction, self._specs)
+        png = picture(self._prediction, bundle.chart_specs())
         display({"text/plain": repr(self), "image/png": png}, raw=True, metadata={"image/png": {"width": 690}})
 
 

@@ -54,7 +54,7 @@ def queue(prediction: Prediction) -> ChartData:
             parts = zip(("other users", "your other apps", "AM", "executors"), stack, strict=True)
             canvas.bars((part, of(size) / scale, part) for part, size in parts)
         if not counts:
-            canvas.line("Task slots planned", f"{prediction.grant.slots:,}", bold=True)
+            canvas.line("Task slots", f"{prediction.grant.slots:,}", bold=True)
             canvas.bars([("executors", prediction.grant.slots / scale, "slots")])
         canvas.skip(5)
     return canvas.data()

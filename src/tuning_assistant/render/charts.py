@@ -1,12 +1,14 @@
 """The Altair charts. Each is a fixed spec over a dataset named "rows", which chart_rows.py fills on every move.
 
 Text and rules use `currentColor`, so one spec serves light and dark themes. Bars are also labelled in words.
+Importing Altair takes two seconds, so the dashboard reads the specs from charts.json, which `make charts` writes.
 """
 
+import json
+from pathlib import Path
 from typing import Any
 
 import altair as alt
-from altair.utils.schemapi import debug_mode
 
 _INK = "currentColor"
 _COLOURS = {
@@ -21,18 +23,17 @@ _COLOURS = {
 }
 
 
-def specs(*, validate: bool = False) -> dict[str, dict[str, Any]]:
-    """Checking against Vega-Lite's schema takes over a second, so it is left to the tests."""
-    with debug_mode(validate):
-        charts = {
-            "queue": _bars(["other users", "your other apps", "AM", "executors"]),
-            "ceilings": _bars([]),
-            "nodes": _bars(["other apps", "AM", "executors"]),
-            "tasks": _bars([]),
-            "curve": _curve(),
-            "timeline": _timeline(),
-        }
-        return {name: chart.to_dict(validate=validate) for name, chart in charts.items()}
+def specs() -> dict[str, dict[str, Any]]:
+    charts = {
+        "queue": _bars(["other users", "your other apps", "AM", "executors"]),
+        "ceilings": _bars([]),
+        "nodes": _bars(["other apps", "AM", "executors"]),
+        "tasks": _bars([]),
+        "curve": _curve(),
+        "timeline": _timeline(),
+    }
+    # Without a schema's version, each vl-convert reads them with its own Vega-Lite.
+    return {name: {k: v for k, v in chart.to_dict().items() if k != "$schema"} for name, chart in charts.items()}
 
 
 def _bars(legend: list[str], *, left: int = 120, right: int = 158) -> alt.LayerChart:
@@ -114,7 +115,6 @@ def _title() -> Any:
 
 
 def _styled(layers: list[Any], **padding: Any) -> alt.LayerChart:
-    """Built in one call, since every chained method would copy all the layers."""
     config = alt.Config(
         background="transparent",
         font="system-ui, sans-serif",
@@ -130,3 +130,8 @@ def _styled(layers: list[Any], **padding: Any) -> alt.LayerChart:
     )
     size = {"width": 300, "height": 100, "autosize": "none", "padding": padding}
     return alt.LayerChart(alt.NamedData("rows"), layers, config=config, **size)  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(spec)}" for name, spec in specs().items())
+    Path(__file__).with_suffix(".json").write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")

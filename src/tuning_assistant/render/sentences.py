@@ -8,7 +8,7 @@ from tuning_assistant.model.yarn.results import Ceiling
 from tuning_assistant.snapshot.units import counted, show_mb, show_seconds
 
 LIMIT_NAMES = {
-    "requested": "Executors asked for",
+    "requested": "Requested",
     "max-executors": "maxExecutors",
     "tasks": "Tasks at once",
     "node-memory": "Node memory",
@@ -16,8 +16,8 @@ LIMIT_NAMES = {
     "queue-max": "Queue maximum",
     "user-limit": "User limit",
     "am-limit": "AM limit",
-    "max-apps": "Running applications",
-    "max-allocation": "Largest container",
+    "max-apps": "Running apps",
+    "max-allocation": "Container size",
     "queue-state": "Queue state",
     "node-label": "Node label",
 }
