@@ -32,8 +32,9 @@ def test_every_scenario_agrees_and_few_are_ranges(recordings):
     assert {limit: result.alone[limit] for limit in LIMITS if result.alone[limit] < 15} == {}
 
 
-def test_the_third_seed_agrees():
-    result = report(load(RECORDINGS / "seed-3"))
+@pytest.mark.parametrize("seed", ["seed-3", "seed-4"])
+def test_the_fresh_seeds_agree(seed):
+    result = report(load(RECORDINGS / seed))
     assert result.scenarios == 100
     assert result.faults == {}
 
