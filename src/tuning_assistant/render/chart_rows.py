@@ -72,9 +72,7 @@ def ceilings(prediction: Prediction) -> ChartData:
     for ceiling in grant.ceilings:
         binds = ceiling.limit in grant.binding
         count = sentences.executor_range(ceiling.executors, ceiling.executors_high)
-        canvas.line(
-            sentences.limit_name(ceiling.limit), f"{count}  ◀ lowest" if binds else count, height=16, bold=binds
-        )
+        canvas.line(sentences.limit_name(ceiling.limit), f"{count} (lowest)" if binds else count, height=16, bold=binds)
         canvas.room(0, ceiling.executors_high / scale)
         canvas.bars([("stops you" if binds else "ceiling", min(ceiling.executors / scale, 1), "")])
         if ceiling.executors > scale:

@@ -212,7 +212,7 @@ class _PlanMetric(Struct, rename="camel"):
 class PlanInfo(Struct, rename="camel"):
     node_name: str = ""
     simple_string: str = ""
-    children: list["PlanInfo"] = []
+    children: "list[PlanInfo]" = []
     metadata: dict[str, str] = {}
     metrics: list[_PlanMetric] = []
 

@@ -22,7 +22,8 @@ TASK_BUDGET = 2000  # tasks read one by one
 STAGE_BUDGET = 60  # stages whose tasks or quantiles are read; the rest have their totals
 _STRAGGLER_RATIO = 2  # longest task to median, above which it matters where in the stage the slow ones come
 _QUERY_PAGE = 200
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 60  # only for an application with large replies: a small one that is slow has hung
+_MANY_JOBS, _MANY_TASKS = 50, 5000
 _THREADS = 4
 
 
@@ -41,9 +42,12 @@ class _Reader:
         self._gaps: dict[str, None] = {}
         self._thinned: list[int] = []
         self._broken = False
+        self._patience_seconds = 0
 
     def read(self, attempt: replies.Attempt) -> Workload:
         job_data = sorted(self._get("jobs", list[replies.JobData]), key=lambda job: job.job_id)
+        if len(job_data) >= _MANY_JOBS or sum(job.num_tasks for job in job_data) >= _MANY_TASKS:
+            self._patience_seconds = _PATIENCE_SECONDS
         pool = ThreadPoolExecutor(_THREADS, "tuning-spark")
         try:
             executions_read = pool.submit(self._executions if job_data else list)
@@ -77,7 +81,7 @@ class _Reader:
         return replace(workload, queries=_queries(workload, executions), gaps=tuple(self._gaps))
 
     def _get(self, name: str, shape: type[T], **params: object) -> T:
-        return self._ui.get(f"{self._path}/{name}", params, type=shape, patience_seconds=_PATIENCE_SECONDS)
+        return self._ui.get(f"{self._path}/{name}", params, type=shape, patience_seconds=self._patience_seconds)
 
     def _optional(self, name: str, shape: type[T], **params: object) -> T | None:
         if self._broken:

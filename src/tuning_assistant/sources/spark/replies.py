@@ -41,6 +41,7 @@ class JobData(Struct, rename="camel"):
     stage_ids: list[int] = []
     job_group: str | None = None
     num_completed_stages: int = 0
+    num_tasks: int = 0
 
 
 class _InputSpread(Struct, rename="camel"):
