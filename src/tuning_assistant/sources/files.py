@@ -15,8 +15,8 @@ PathLike = str | os.PathLike[str]
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
     """Return a file's content, unless it has more than `limit` bytes."""
-    name = _name(path)
-    with _explained("read", name):
+    name = path_text(path)
+    with explained("read", name):
         if "://" in name:
             import fsspec
 
@@ -27,14 +27,14 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
         with opened as file:
             content: bytes = file.read(limit + 1)
     if len(content) > limit:
-        raise SourceError(f"{_shown(name)} is larger than the limit of {limit / 1024**2:g} MiB.")
+        raise SourceError(f"{shown_path(name)} is larger than the limit of {limit / 1024**2:g} MiB.")
     return content
 
 
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 beside the file and then move it into place, so that a failure leaves the old file whole."""
-    name = _name(path).removeprefix("file://")
-    with _explained("write", name):
+    name = path_text(path).removeprefix("file://")
+    with explained("write", name):
         content = text.encode(errors="replace")
         if "://" in name:
             _write_remote(name, content)
@@ -76,25 +76,25 @@ def _write_remote(name: str, content: bytes) -> None:
         raise
 
 
-def _name(path: PathLike) -> str:
+def path_text(path: PathLike) -> str:
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not isinstance(name, str) or not name.strip():
         raise SourceError(f"A file's path is needed, not {'an empty one' if name == '' else type(path).__name__}.")
     return name
 
 
-def _shown(name: str) -> str:
+def shown_path(name: str) -> str:
     return " ".join((public_url(name) if "://" in name else name).splitlines())[:300]
 
 
 @contextlib.contextmanager
-def _explained(verb: str, name: str) -> Iterator[None]:
+def explained(verb: str, name: str) -> Iterator[None]:
     try:
         yield
     except TuningError:
         raise
     except Exception as error:  # each of fsspec's file systems raises its own kinds
-        raise SourceError(f"Could not {verb} {_shown(name)}: {_cause(error, verb, name)}.") from None
+        raise SourceError(f"Could not {verb} {shown_path(name)}: {_cause(error, verb, name)}.") from None
 
 
 def _cause(error: Exception, verb: str, name: str) -> str:

@@ -32,21 +32,21 @@ def is_web_address(source: object) -> bool:
 
 
 def read_path(path: PathLike) -> Snapshot:
-    name = files._name(path)
+    name = files.path_text(path)
     store = _live_store(name) or FsspecStore()
-    with files._explained("read", name):
+    with files.explained("read", name):
         entry = store.entry(name)
         if not entry.is_folder:
             with store.open(entry.path) as stream:
                 if saved.looks_saved(head := stream.read(_HEAD_BYTES)):
                     if entry.size_bytes > saved.MAX_BYTES:
-                        raise SourceError(f"{files._shown(name)} is over {saved.MAX_BYTES >> 20} MiB, the limit.")
-                    return saved.loads(head + b"".join(iter(lambda: stream.read(1 << 20), b"")), files._shown(name))
+                        raise SourceError(f"{files.shown_path(name)} is over {saved.MAX_BYTES >> 20} MiB, the limit.")
+                    return saved.loads(head + b"".join(iter(lambda: stream.read(1 << 20), b"")), files.shown_path(name))
     return read_event_log(name, progress=True, store=store)
 
 
 def write_path(path: PathLike, snapshot: Snapshot) -> None:
-    name = files._name(path)
+    name = files.path_text(path)
     store = _live_store(name)
     (store.write_text if isinstance(store, HadoopStore) else files.write_text)(name, saved.dumps(snapshot))
 

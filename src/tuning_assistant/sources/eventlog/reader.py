@@ -14,7 +14,7 @@ from tuning_assistant.snapshot.secrets import hide_secrets
 from tuning_assistant.sources import dataproc
 from tuning_assistant.sources.eventlog.codecs import Damaged, line_batches
 from tuning_assistant.sources.eventlog.listener import Listener
-from tuning_assistant.sources.files import PathLike, _explained, _name, _shown
+from tuning_assistant.sources.files import PathLike, explained, path_text, shown_path
 from tuning_assistant.sources.spark.plans import with_latest_settings
 from tuning_assistant.sources.spark.text import safe_text
 from tuning_assistant.sources.stores import Entry, FsspecStore, HadoopStore, Store
@@ -29,9 +29,9 @@ _LOG_NAME = re.compile(r"(?:eventlog_v2_)?(application_\d+_\d+|[^_.]+)(?:_(\d{1,
 
 def read_event_log(path: PathLike, *, progress: bool = False, store: Store | None = None) -> Snapshot:
     """Read a file, a rolling log's folder, or a zip of either. With `progress`, a long read shows a bar."""
-    name, store = _name(path), store or FsspecStore()
+    name, store = path_text(path), store or FsspecStore()
     listener, gaps = Listener(), list[str]()
-    with _explained("read", name), contextlib.ExitStack() as stack:
+    with explained("read", name), contextlib.ExitStack() as stack:
         try:
             store, parts = _parts(store, store.entry(name), stack, gaps)
             total = sum(part.size_bytes for part in parts)
@@ -49,14 +49,14 @@ def read_event_log(path: PathLike, *, progress: bool = False, store: Store | Non
             if not listener.events:
                 raise SourceError("it is not a Spark event log" if total else "it is empty")
         except SourceError as error:
-            raise SourceError(f"Could not read {_shown(name)}: {error}.") from None
+            raise SourceError(f"Could not read {shown_path(name)}: {error}.") from None
         except zipfile.BadZipFile:
-            raise SourceError(f"Could not read {_shown(name)}: the zip file is damaged.") from None
+            raise SourceError(f"Could not read {shown_path(name)}: the zip file is damaged.") from None
     application = listener.application
     snapshot = Snapshot(
         source="event-log",
         conf=hide_secrets(listener.conf),
-        label=safe_text(Entry(_shown(name), 0, False).name),
+        label=safe_text(Entry(shown_path(name), 0, False).name),
         taken_at=listener.seen_until / 1000 or None,
         spark_version=listener.version,
         app_id=application.app_id or listener.conf.get("spark.app.id"),
@@ -80,7 +80,7 @@ def find_event_log(app_id: str, spark_conf: Mapping[str, str], store: Store | No
     store, failures = store or FsspecStore(), []
     for folder in folders:
         try:
-            with _explained("read", folder):
+            with explained("read", folder):
                 listed = (
                     store.matching(folder, f"*{app_id}*") if isinstance(store, HadoopStore) else store.children(folder)
                 )
@@ -92,7 +92,7 @@ def find_event_log(app_id: str, spark_conf: Mapping[str, str], store: Store | No
             return max(found, key=_attempt_number).path
     if failures:
         raise failures[0]
-    raise SourceError(f"There is no log of {app_id} in {' or '.join(map(_shown, folders))}.")
+    raise SourceError(f"There is no log of {app_id} in {' or '.join(map(shown_path, folders))}.")
 
 
 class _Archive:
