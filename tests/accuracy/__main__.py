@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.accuracy import plan, recordings
-from tests.accuracy.evaluate import GROUPS, equal_speed_errors, repeat_errors, summary, trials
+from tests.accuracy import recordings
+from tests.accuracy.evaluate import GROUPS, repeat_errors, summary, trials
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", nargs="?", type=Path, help="new recordings, in place of those of the same names")
 parser.add_argument("--save", action="store_true", help="make them the committed ones")
 parser.add_argument("--over", type=float, metavar="PERCENT", help="list each prediction that errs by more")
-parser.add_argument("--every-run", action="store_true", help="count the disturbed runs too")
 arguments = parser.parse_args()
 
 recorded = recordings.load() | (recordings.from_folder(arguments.folder) if arguments.folder else {})
@@ -20,11 +19,8 @@ if arguments.save:
     recordings.save(recorded)
 if noise := repeat_errors(recorded, "cpu"):
     print("A CPU-bound run against its own repeats: median {:.1%}, p90 {:.1%}".format(*np.quantile(noise, (0.5, 0.9))))
-for title, held_out in (("development", False), ("held out", True)):
-    errors = np.quantile(equal_speed_errors(recorded, held_out=held_out), (0.5, 0.9))
-    print("CPU-bound at equal machine speed, {}: median {:.1%}, p90 {:.1%}".format(title, *errors))
 for view in ("live", "log"):
-    everything = list(trials(recorded, view, kept=None if arguments.every_run else plan.REPEATS_KEPT))
+    everything = list(trials(recorded, view))
     for held_out in (False, True):
         title = f"{view}, {'held out' if held_out else 'development'}"
         print(f"\n{title:26} predictions   median      p90 in range    range baseline")

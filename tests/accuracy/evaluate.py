@@ -19,7 +19,6 @@ class _Run(NamedTuple):
     workload: Workload
     settings: Settings
     seconds: float
-    slowness: float
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,9 @@ class Trial:
         return abs(self.predicted / self.truth - 1)
 
 
-def trials(recordings, view, cases=plan.CASES, kept=plan.REPEATS_KEPT):
+def trials(recordings, view, cases=plan.CASES):
     for case in cases:
-        runs = _runs(recordings, view, case, kept)
+        runs = _runs(recordings, view, case)
         for source, target in permutations(sorted(count for count, variant in runs if not variant), 2):
             yield _trial(case, "slots", runs, (source, 0), (target, 0))
         if (slots := plan.VARIANT_SLOTS.get(case.kind), 0) in runs:
@@ -49,8 +48,8 @@ def trials(recordings, view, cases=plan.CASES, kept=plan.REPEATS_KEPT):
                 yield _trial(case, "partitions", runs, (slots, source), (slots, target))
 
 
-def _runs(recordings, view, case, kept=plan.REPEATS_KEPT):
-    """Return the least disturbed repeats of each (slots or executors, variant)."""
+def _runs(recordings, view, case):
+    """Return the repeats of each (slots or executors, variant)."""
     runs = {}
     for batch, recording in recordings.items():
         whole, count = recording.views[view], plan.parse_batch(batch)[2]
@@ -59,10 +58,9 @@ def _runs(recordings, view, case, kept=plan.REPEATS_KEPT):
             if name == case.name:
                 workload = whole.only([job.id for job in whole.jobs if job.group == group])
                 conf = {**recording.conf, **plan.BASE, **case.settings, **({}, *case.variants)[int(variant)]}
-                slowness = recording.disturbances[group].slowness if recording.disturbances else 0
-                run = _Run(workload, Settings(conf, (3, 5)), seconds, slowness)
+                run = _Run(workload, Settings(conf, (3, 5)), seconds)
                 runs.setdefault((count, int(variant)), []).append(run)
-    return {key: sorted(repeats, key=lambda run: run.slowness)[:kept] for key, repeats in runs.items()}
+    return runs
 
 
 def _trial(case, change, runs, source, target):
@@ -91,19 +89,6 @@ def repeat_errors(recordings, kind):
         for repeats in _runs(recordings, "log", case).values()
         for one, other in permutations(repeats, 2)
     ]
-
-
-def equal_speed_errors(recordings, *, held_out):
-    """Return the errors between single CPU-bound runs during which the machine had the same speed, within 3%."""
-    errors = []
-    for case in plan.CASES:
-        if case.kind == "cpu" and case.held_out == held_out and not case.sleeps_in_python:
-            runs = _runs(recordings, "log", case, None)
-            singles = [(key, run) for key, repeats in runs.items() for run in repeats if not key[1]]
-            for (source, one), (target, other) in permutations(singles, 2):
-                if source != target and abs(one.slowness / other.slowness - 1) <= 0.03:
-                    errors.append(_trial(case, "slots", {source: [one], target: [other]}, source, target).error)
-    return errors
 
 
 def summary(chosen):

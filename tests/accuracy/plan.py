@@ -31,8 +31,7 @@ class Case:
 
 SLOTS = {"waiting": (4, 6, 8, 16), "cpu": (1, 2, 4, 8)}
 VARIANT_SLOTS = {"waiting": 8, "cpu": 2}
-REPEATS = {"waiting": 1, "cpu": 9, "dynamic": 1}
-REPEATS_KEPT = 3  # the least disturbed
+REPEATS = {"waiting": 1, "cpu": 36, "dynamic": 1}
 _SHUFFLES = ({PARTITIONS: "5"}, {PARTITIONS: "12"}, {PARTITIONS: "100"})
 _SPLITS = ({SPLIT: "128k"}, {SPLIT: "1m"}, {SPLIT: "128m"})
 

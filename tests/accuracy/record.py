@@ -21,7 +21,7 @@ import msgspec
 from pyspark.sql import SparkSession
 
 from tests.accuracy import held_out, plan, workloads
-from tests.accuracy.disturbance import MOST_OTHERS_CORES, measure, wait_for_calm
+from tests.accuracy.disturbance import MOST_OTHERS_CORES, others_cores, wait_for_calm
 from tests.lab.cluster import Lab
 from tests.lab.config import HOST, LabNode
 from tuning_assistant.sources.http import Endpoint
@@ -89,11 +89,11 @@ def record(folder, batch, settings, warm_scale):
         for variant, changes in enumerate(({}, *variants)):
             for attempt in range(_ATTEMPTS[kind]):
                 group = f"{case.name}/{variant}/{repeat}#{attempt}"
-                disturbance[group] = measure(kind, partial(once, case, changes, group, 1))
-                if disturbance[group].others_cores <= MOST_OTHERS_CORES:
+                disturbance[group] = others_cores(partial(once, case, changes, group, 1))
+                if disturbance[group] <= MOST_OTHERS_CORES:
                     break
                 wait_for_calm()
-    ui.replies["disturbance"] = msgspec.to_builtins(disturbance)
+    ui.replies["disturbance"] = disturbance
     spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
     read_workload(ui, app_id)
     ui.replies[f"/api/v1/applications/{app_id}/storage/rdd?"] = rdds

@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import replace
 
-from tests.accuracy.disturbance import Disturbance
 from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.sources.eventlog import read_event_log
 from tuning_assistant.sources.http import Refused
@@ -23,7 +22,6 @@ class Recording(msgspec.Struct):
     conf: dict[str, str]
     views: dict[str, Workload]  # "live" and "log"
     seconds: dict[str, float]  # by job group
-    disturbances: dict[str, Disturbance] = {}  # likewise
 
 
 class Replies:
@@ -56,12 +54,11 @@ def from_folder(folder):
         conf = {key: value for key, value in log.conf.items() if key.startswith(_KEPT_KEYS)}
         jobs = replies[f"/api/v1/applications/{log.app_id}/jobs?"]
         # Each run's quietest attempt takes its name.
-        seen = msgspec.convert(replies["disturbance"], dict[str, Disturbance])
-        attempts = sorted(seen, key=lambda group: seen[group].slowness, reverse=True)
+        attempts = sorted(replies["disturbance"], key=replies["disturbance"].get, reverse=True)
         names = {group: name for name, group in {group.partition("#")[0]: group for group in attempts}.items()}
         seconds = {names[group]: value for group, value in _seconds(jobs).items() if group in names}
         views = {name: _trimmed(view, names) for name, view in views.items()}
-        recordings[batch] = Recording(conf, views, seconds, {name: seen[group] for group, name in names.items()})
+        recordings[batch] = Recording(conf, views, seconds)
     return recordings
 
 

@@ -1,10 +1,9 @@
 """The committed recordings of real runs, replayed. The limits are the project's targets."""
 
-import numpy as np
 import pytest
 
 from tests.accuracy import recordings
-from tests.accuracy.evaluate import GROUPS, equal_speed_errors, summary, trials
+from tests.accuracy.evaluate import GROUPS, summary, trials
 
 
 @pytest.fixture(scope="module", params=["live", "log"])
@@ -22,18 +21,10 @@ def figures(everything, group, *, held_out=False):
     ("group", "median", "p90"),
     [("slots, waiting", 0.03, 0.10), ("slots, CPU-bound", 0.10, 0.20), ("partitions", 0.15, 0.30)],
 )
-def test_errors(everything, group, median, p90, held_out, request):
-    if (group, held_out) == ("slots, CPU-bound", False):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="just missed, as the machine's speed drifted"))
+def test_errors(everything, group, median, p90, held_out):
     found = figures(everything, group, held_out=held_out)
     assert found["median"] <= median
     assert found["p90"] <= p90
-
-
-def test_cpu_bound_errors_where_the_machines_speed_was_equal():
-    median, p90 = np.quantile(equal_speed_errors(recordings.load(), held_out=False), (0.5, 0.9))
-    assert median <= 0.10
-    assert p90 <= 0.20
 
 
 def test_errors_under_dynamic_allocation(everything):
