@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from statistics import median, median_low
+from statistics import fmean, median, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ class Trial:
     high: float
     baseline: float  # total task time / slots
     single_errors: tuple[float, ...]  # of each repeat's prediction against each repeat
+    singles_in_range: float  # the share of those pairs
 
     @property
     def error(self):
@@ -77,7 +78,8 @@ def _trial(case, change, runs, source, target):
     # Where runs were repeated, the middle prediction meets the middle run.
     truth = median(run.seconds for run in runs[target])
     singles = tuple(abs(seconds / run.seconds - 1) for seconds, *_ in predictions for run in runs[target])
-    return Trial(case, change, f"{source[at]}->{target[at]}", truth, *median_low(predictions), singles)
+    held = fmean(low <= run.seconds <= high for _, low, high, _ in predictions for run in runs[target])
+    return Trial(case, change, f"{source[at]}->{target[at]}", truth, *median_low(predictions), singles, held)
 
 
 def repeat_errors(recordings, kind):
@@ -97,7 +99,7 @@ def summary(chosen):
         "predictions": len(chosen),
         "median": median(errors),
         "p90": float(np.quantile(errors, 0.9)),
-        "in range": float(np.mean([trial.low <= trial.truth <= trial.high for trial in chosen])),
+        "in range": fmean(trial.singles_in_range for trial in chosen),
         "range": median(max(one.high / one.predicted - 1, 1 - one.low / one.predicted) for one in chosen),
         "baseline": median(abs(trial.baseline / trial.truth - 1) for trial in chosen),
     }
