@@ -44,7 +44,8 @@ def _for_work(search: Search) -> Prediction:
     if search.rough(today) is not today:
         promising = _within(plans, lambda plan: _MEASURES[goal](search.rough(plan)), _SMALL_GAIN)
         ranked = sorted(promising, key=lambda plan: _MEASURES[goal](search.rough(plan)))
-        finalists = {today, *ranked[:_FINALISTS], *sorted(promising, key=_novelty)[:_FINALISTS]}
+        plainest = sorted(promising, key=lambda plan: _novelty(search.rough(plan)))
+        finalists = {today, *ranked[:_FINALISTS], *plainest[:_FINALISTS]}
         plans = [plan for plan in plans if plan in finalists]
     near = _within(plans, _MEASURES[goal], _WORTH_A_RESTART)
     best = min(_within(near, seconds, WORTH_A_CHANGE), key=_novelty)

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Literal, NamedTuple
 
 from tuning_assistant.model.work.splits import (
@@ -64,7 +64,7 @@ class _Layout(NamedTuple):
     splittable: bool
 
     def shape(self, rule: ScanRule) -> Shape:
-        return tuple(run for files in self.scans for run in scan_partitions(rule, files, self.splittable))
+        return tuple(chain.from_iterable(scan_partitions(rule, files, self.splittable) for files in self.scans))
 
     def tasks(self, rule: ScanRule) -> int:
         return max(task_count(self.shape(rule)), 1)
@@ -209,8 +209,8 @@ class StagePlanner:
         if plan.kind == "scan" and new.scan != old.scan:
             counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan)) for layout in one.layouts]
             tasks, low, high = counts[0], min(counts), max(counts)
-            if plan.divisible and (likely := one.layouts[0]).shape(new.scan) != likely.shape(old.scan):
-                shape = likely.shape(new.scan)
+            if plan.divisible and (likely := one.layouts[0].shape(new.scan)) != one.layouts[0].shape(old.scan):
+                shape = likely
         elif plan.kind == "shuffle" and new.shuffle != old.shuffle:
             count, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle)
             tasks = math.ceil(count)

@@ -1,0 +1,34 @@
+"""Candidates for a long workload are ranked on a sample of it."""
+
+import pytest
+from msgspec.structs import replace
+
+import tuning_assistant as ta
+from tests.long_workload import repeated
+from tuning_assistant.advice import search
+from tuning_assistant.advice.recommend import GOALS, recommend
+from tuning_assistant.model.prediction import Predictor
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    short = ta.demo("idle-queue")._predictor.snapshot
+    return replace(short, workload=repeated(short.workload, 20_000))
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_the_sample_leads_to_the_plan_that_the_whole_does(snapshot, goal, monkeypatch):
+    assert search.sample(Predictor(snapshot))
+    sampled = recommend(Predictor(snapshot).today, goal)
+    monkeypatch.setattr(search, "sample", lambda predictor: None)
+    assert sampled.changes == recommend(Predictor(snapshot).today, goal).changes != {}
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_only_the_finalists_are_replayed_in_full(snapshot, goal, monkeypatch):
+    predictor, replays = Predictor(snapshot), []
+    replay = predictor.replayer.replay
+    monkeypatch.setattr(predictor.replayer, "replay", lambda *given: replays.append(given) or replay(*given))
+    best = recommend(predictor.today, goal)
+    # Today twice, eight finalists, one with spare memory, and one without each change.
+    assert len(replays) <= 11 + len(best.changes)
