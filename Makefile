@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lab charts demos notebooks screenshots bench conformance accuracy memory-accuracy provoked compat engines spark-keys
+.PHONY: demo test test-slow lint lab charts demos notebooks screenshots bench conformance accuracy memory-accuracy provoked compat engines spark-keys
 
 demo: .venv/notebook.installed  ## JupyterLab on the quick start; needs no Java or Spark
 	$(BIN)/jupyter lab --ip=127.0.0.1 --allow-root notebooks/quick-start.ipynb
 
 test: .venv/dev.installed  ## tests that need Java, Maven or Chromium skip without them
 	$(BIN)/pytest $(ARGS)
+
+test-slow: .venv/dev.installed  ## the long lab tests that `make test` leaves out
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

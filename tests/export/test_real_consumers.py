@@ -111,6 +111,7 @@ def held(plan):
 
 
 @pytest.mark.lab
+@pytest.mark.slow
 def test_after_a_queue_refresh_the_predicted_grant_appears():
     keys = queues({"root.queues": "etl,default", "root.etl.capacity": 20, "root.default.capacity": 80})
     with Lab([LabNode(5120, 8)], keys) as lab:

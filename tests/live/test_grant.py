@@ -85,6 +85,7 @@ def test_a_static_grant(dominant_lab, kernel, changes, binding, count):
     assert (grant["binding"], grant["executors"]) == (binding, count)
 
 
+@pytest.mark.slow
 def test_max_executors_and_then_the_tasks_cap_a_dynamic_allocation(dominant_lab, kernel):
     grant, app_id = predict_and_paste(kernel, dynamic(2))
     kernel.run(BUSY.format(tasks=5))

@@ -23,6 +23,7 @@ ta.attach().save("run.json")
 """
 
 
+@pytest.mark.slow
 def test_more_nodes_change_nothing_for_one_multiline_csv(tmp_path):
     (tmp_path / "rows.csv").write_text("".join(f'{row},"{"x" * 990}\n"\n' for row in range(22_000)))
     with Kernel(tmp_path, os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:

@@ -28,6 +28,7 @@ def test_recorded_fault_is_found_and_its_fix_clears_it(name):
 
 @pytest.mark.lab
 @pytest.mark.parametrize("name", [name for name, scenario in SCENARIOS.items() if scenario.live])
+@pytest.mark.slow
 def test_live_fault_is_found_and_its_fix_clears_it(name):
     with SCENARIOS[name].cluster() as lab:
         check(SCENARIOS[name], SCENARIOS[name].play(lab))
