@@ -84,7 +84,7 @@ class Scenario:
     fails: bool = False  # the work may raise, until the settings are changed
     fixed_work: str | None = None  # the work with the finding's example applied
     run: Callable = in_notebook  # (scenario, lab, conf, work) -> Snapshot
-    live: bool = False  # also played by the test suite
+    live: bool = False  # also played by `make test-slow`
 
     def play(self, lab):
         """Provoke the fault, apply what the finding proposes, and run again."""
