@@ -163,7 +163,6 @@ class Edge(Struct, rename="camel"):
 
 class Execution(Struct, rename="camel"):
     id: int
-    status: str = "COMPLETED"
     description: str = ""
     submission_time: str | None = None
     duration: int = 0
