@@ -73,7 +73,7 @@ def describe(
     assumed = _preset_notes(defaults, [key for key in defaults.conf if key not in stated], spark_version is None)
     own = {key for key in stated if key in spark_conf and not is_generated(key, spark_conf)}
     queue, placement = (
-        (queue, ()) if queue else place(yarn_keys, local.fair_xml, queue_of(spark_conf, None), user, defaults.image)
+        (queue, ()) if queue else place(yarn_keys, local.fair_xml, queue_of(spark_conf), user, defaults.image)
     )
 
     cluster = None

@@ -27,5 +27,5 @@ def checked_name(argument: str, name: object) -> str | None:
     return name.strip()
 
 
-def queue_of(conf: Mapping[str, str], queue: str | None) -> str:
-    return queue or conf.get("spark.yarn.queue") or "default"
+def queue_of(conf: Mapping[str, str]) -> str:
+    return conf.get("spark.yarn.queue") or "default"

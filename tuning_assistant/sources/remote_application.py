@@ -103,12 +103,12 @@ def _place(url: object) -> tuple[str, int | None]:
 
 
 def _read_queue(rm: Endpoint, local: LocalConf, conf: dict[str, str], queue: str | None, user: str | None) -> Snapshot:
-    cluster = read_cluster(rm, local=local.keys, fair_xml=local.fair_xml, queue=queue_of(conf, queue), app_id=None)
+    cluster = read_cluster(rm, local=local.keys, fair_xml=local.fair_xml, queue=queue or queue_of(conf))
     assumed = [note("built-in-defaults")]
     if user is None and (user := login_name()):
         assumed.append(note("login-user", user=user))
     if queue is None:
-        cluster, queue = with_placement(cluster, local, queue_of(conf, None), user)
+        cluster, queue = with_placement(cluster, local, queue_of(conf), user)
     cluster = with_new_queue(cluster, {**fair_keys(local.fair_xml)[0], **local.keys}, queue)
     if cluster.scheduler == "capacity":
         QueueTree(cluster).leaf(queue)

@@ -96,7 +96,7 @@ def as_description(snapshot: Snapshot) -> Snapshot:
 
 
 def _on_cluster(snapshot: Snapshot, pasted: Pasted, node: Node) -> Snapshot:
-    queue, placement = place(pasted.yarn, None, queue_of(snapshot.conf, None), snapshot.user, snapshot.dataproc_image)
+    queue, placement = place(pasted.yarn, None, queue_of(snapshot.conf), snapshot.user, snapshot.dataproc_image)
     snapshot = _assuming(snapshot, *placement)
     try:
         return replace(snapshot, queue=queue, cluster=_cluster(snapshot, node, queue))

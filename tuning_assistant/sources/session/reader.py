@@ -282,7 +282,7 @@ def _before_session(resource_manager: str | None, ca_bundle: PathLike | None) ->
     rm = Endpoint("the ResourceManager", rm_urls, access_for(local.keys, ca_bundle=ca_bundle))
     reading = read_live(rm, None, local=local, app_id=None, queue=conf.get("spark.yarn.queue"))
     if reading.cluster:
-        cluster, queue = with_placement(reading.cluster, local, queue_of(conf, None), snapshot.user)
+        cluster, queue = with_placement(reading.cluster, local, queue_of(conf), snapshot.user)
         snapshot = replace(snapshot, cluster=cluster, queue=queue)
     return replace(snapshot, missing=(note("no-session"), *reading.missing))
 
