@@ -51,11 +51,8 @@ def maximizing(text: str) -> tuple[Note, ...]:
     before = [(name, text[at : found.start()]) for at, name in files if at < found.start()][-1:]
     after = [(name, text[found.end() : at]) for at, name in files if at > found.start()][:1]
     own = [name for name, between in (*before, *after) if not _NEXT_ENTRY.search(between)]
-    return (
-        (note("emr-maximized"),)
-        if "spark" in (own[:1] or [name for _, name in files])
-        else (note("emr-not-maximized"),)
-    )
+    is_read = "spark" in (own[:1] or [name for _, name in files])
+    return (note("emr-maximized" if is_read else "emr-not-maximized"),)
 
 
 def preset(spark_version: str | None) -> Preset:
