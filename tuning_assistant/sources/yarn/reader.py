@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from types import MappingProxyType
 from typing import Any, TypeVar
 
 import msgspec
@@ -29,7 +28,7 @@ _MALFORMED = (msgspec.MsgspecError, AttributeError, LookupError, TypeError, Valu
 def read_cluster(
     rm: Endpoint,
     *,
-    local: Mapping[str, str] = MappingProxyType({}),
+    local: Mapping[str, str] = {},
     fair_xml: str | None = None,
     queue: str | None = None,
     app_id: str | None = None,
