@@ -19,7 +19,7 @@ def read_cluster(document: Document) -> None:
     """Read the image and the workers. The properties are left to the readers that know each one's line."""
     if not _SIGN.search(document.text) or len(document.text) > _MOST_CHARS:
         return
-    leaves = list(_leaves(_parsed(document.text), ""))
+    leaves = list(_leaves(_parsed(document.text), "", set()))
 
     def value(ending: str) -> str:
         return next((text for path, text in leaves if path.endswith(ending)), "")
@@ -76,8 +76,7 @@ def _preference(item: Any) -> int:
     return int(rank) if re.fullmatch("[0-9]{1,4}", rank) else -int(count) if re.fullmatch("[0-9]{1,4}", count) else 0
 
 
-def _leaves(tree: Any, path: str, seen: set[int] | None = None) -> Iterator[tuple[str, str]]:
-    seen = set() if seen is None else seen
+def _leaves(tree: Any, path: str, seen: set[int]) -> Iterator[tuple[str, str]]:
     if not isinstance(tree, dict | list):
         yield path, str(tree).strip('"')
     elif id(tree) not in seen:  # YAML's aliases can repeat a tree without end
