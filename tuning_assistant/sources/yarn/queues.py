@@ -29,11 +29,12 @@ def capacity_queues(info: Json, used: dict[str, Resources]) -> list[Queue]:
         leaf = "userLimitFactor" in queue or queue.get("type") == "capacitySchedulerLeafQueueInfo"
         running, waiting = (int(queue.get(f"num{kind}Applications", 0)) for kind in ("Active", "Pending"))
         users = {str(user["username"]): user for user in items(queue, "users", "user")}
+        held = _usage(queue, "used", "resourcesUsed") if parent else _root_usage(queue, used)
         queues.append(
             Queue(
                 path=path,
                 leaf=leaf,
-                quotas=_capacity_quotas(queue, None if parent else _root_usage(queue, used)),
+                quotas=_capacity_quotas(queue, held),
                 stopped=queue.get("state", "RUNNING") != "RUNNING",
                 template=_template(queue) if leaf else "",
                 labels=tuple(map(str, items(queue, "nodeLabels"))) if parent else None,
@@ -148,9 +149,7 @@ def _user(user: Json) -> QueueUser:
     )
 
 
-def _capacity_quotas(queue: Json, used: dict[str, Resources] | None) -> dict[str, Quota]:
-    if used is None:
-        used = _usage(queue, "used", "resourcesUsed")
+def _capacity_quotas(queue: Json, used: dict[str, Resources]) -> dict[str, Quota]:
     am_used, am_limits = _usage(queue, "amUsed", "usedAMResource"), _usage(queue, "amLimit", "AMResourceLimit")
     partitions = items(queue, "capacities", "queueCapacitiesByPartition") or [queue]
     quotas = {label: Quota(used=amount) for label, amount in used.items()}
