@@ -7,10 +7,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from tuning_assistant.privacy.errors import without_data
-from tuning_assistant.privacy.literals import without_literals
-from tuning_assistant.privacy.secrets import HIDDEN, public_text
+from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.privacy.settings import hide_secrets, secret_values
-from tuning_assistant.privacy.text import safe_code, safe_lines
+from tuning_assistant.privacy.text import safe_code, safe_label, safe_lines
 from tuning_assistant.snapshot.cluster import Application, Cluster
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notebook import Notebook
@@ -43,7 +42,7 @@ def without_secrets(snapshot: Snapshot) -> Snapshot:
         messages=_each(clean, snapshot.messages),
         notebook=_cleaned_source(snapshot.notebook, clean),
         workload=_cleaned_workload(workload, clean) if workload and values else workload,
-        cluster=cluster and _cleaned_names(cluster, lambda text: public_text(without_literals(clean(text)))),
+        cluster=cluster and _cleaned_names(cluster, lambda text: safe_label(clean(text))),
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tuning_assistant.privacy.errors import without_data
 from tuning_assistant.privacy.literals import without_literals
-from tuning_assistant.privacy.secrets import HIDDEN, SECRET_START
+from tuning_assistant.privacy.secrets import HIDDEN, SECRET_START, public_text
 from tuning_assistant.units import cut
 
 # What SQL and command lines spell without "=": PASSWORD 'x', IDENTIFIED BY 'x', --token x; and signed addresses.
@@ -40,6 +40,11 @@ def safe_text(text: str, limit: int = 200) -> str:
 def safe_name(text: str) -> str:
     """Return the name of a job, a stage or a group. Kyuubi and the Thrift server name jobs by their statements."""
     return safe_text(without_literals(text))
+
+
+def safe_label(text: str) -> str:
+    """Return the name or a tag of an application, at its full length."""
+    return public_text(without_literals(text))
 
 
 def safe_code(line: str) -> str:

@@ -5,9 +5,7 @@ import time
 import msgspec
 from msgspec import Struct
 
-from tuning_assistant.privacy.literals import without_literals
-from tuning_assistant.privacy.secrets import public_text
-from tuning_assistant.privacy.text import safe_text
+from tuning_assistant.privacy.text import safe_label, safe_text
 from tuning_assistant.snapshot.cluster import Whole
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.surveyed import Listed
@@ -60,16 +58,13 @@ def list_applications(rm: Endpoint, since: int) -> tuple[list[Listed], list[Note
 
 
 def _listed(app: _App, now: int) -> Listed:
-    def clean(text: str) -> str:
-        return public_text(without_literals(text))
-
     return Listed(
         id=safe_text(app.id),
-        name=clean(app.name),
+        name=safe_label(app.name),
         user=app.user,
         queue=app.queue,
         kind=app.application_type,
-        tags=tuple(clean(tag) for tag in app.application_tags.split(",") if tag),
+        tags=tuple(safe_label(tag) for tag in app.application_tags.split(",") if tag),
         outcome=_OUTCOMES.get(app.final_status, "unfinished"),
         started_at=app.started_time,
         launched_at=app.launch_time,
