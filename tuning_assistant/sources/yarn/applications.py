@@ -2,7 +2,6 @@
 
 import time
 
-import msgspec
 from msgspec import Struct
 
 from tuning_assistant.privacy.text import safe_label, safe_text
@@ -31,7 +30,7 @@ class _App(Struct, rename="camel"):
 
 
 class _Apps(Struct):
-    app: list[_App] = msgspec.field(default_factory=list)
+    app: list[_App] = []
 
 
 class _Reply(Struct):
