@@ -160,7 +160,7 @@ def _unknown_values(asked: Iterable[Asked]) -> list[Note]:
 
 def _messages(lines: Iterable[tuple[str, bool]], secrets: set[str]) -> Iterable[str]:
     """What is left of a command or of code is dropped, unless it tells of trouble."""
-    known = sorted((secret for secret in secrets if 6 <= len(secret) <= MAX_MESSAGE_CHARS), key=len, reverse=True)
+    known = sorted(secrets, key=len, reverse=True)
     known_secret = re.compile("|".join(map(re.escape, known[:_MAX_SECRETS_SOUGHT])) or "(?!)")
     for line, touched in lines:
         other = _OTHER_PROPERTY.fullmatch(line[:MAX_MESSAGE_CHARS])
