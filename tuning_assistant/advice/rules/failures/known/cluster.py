@@ -1,10 +1,10 @@
 """Failures of the cluster, its storage and the services around it."""
 
-from tuning_assistant.advice.rules.failures.known import Known, rules
+from tuning_assistant.advice.rules.failures.known import known_rule
 from tuning_assistant.spark.messages import Kind
 
-RULES = rules(
-    Known(
+RULES = (
+    known_rule(
         "not-spark",
         Kind.NOT_SPARK,
         "This is a MapReduce or Tez task, so no Spark setting affects it",
@@ -12,14 +12,14 @@ RULES = rules(
         "If it ran out of memory, raise mapreduce.map.memory.mb or mapreduce.reduce.memory.mb (for Tez, "
         "hive.tez.container.size), and keep -Xmx in the matching java.opts at about 80% of that.",
     ),
-    Known(
+    known_rule(
         "machine-out-of-memory",
         Kind.MACHINE_MEMORY,
         "The machine had no memory left to give to a process",
         "The operating system refused the memory. The heap was not full, so a larger one makes this worse.",
         "Ask for a smaller heap, run less beside it on that machine, or use a machine with more memory.",
     ),
-    Known(
+    known_rule(
         "too-many-open-files",
         Kind.OPEN_FILES,
         "A process has more files open than the system allows",
@@ -27,7 +27,7 @@ RULES = rules(
         "Have an administrator raise the NodeManagers' `ulimit -n`. Until then use fewer cores in each executor, "
         "and check that the job's own code closes what it opens.",
     ),
-    Known(
+    known_rule(
         "access-denied",
         Kind.ACCESS_DENIED,
         "The storage or a service refused access",
@@ -35,14 +35,14 @@ RULES = rules(
         "Give that identity the permission that the message names. For a path under /user, create the user's home "
         "folder on HDFS, which Spark stages its files in.",
     ),
-    Known(
+    known_rule(
         "kerberos",
         Kind.KERBEROS,
         "The job has no valid Kerberos ticket or delegation token",
         "It was started without one, or it ran for longer than its tokens could be renewed.",
         "Run kinit before you submit. For a job that runs for days, pass --principal and --keytab.",
     ),
-    Known(
+    known_rule(
         "hdfs-unwell",
         Kind.HDFS_UNWELL,
         "HDFS could not read or write a block",
@@ -50,7 +50,7 @@ RULES = rules(
         "See which with the commands below. No Spark setting helps.",
         "hdfs dfsadmin -report\nhdfs dfs -count -q PATH\nhdfs fsck PATH",
     ),
-    Known(
+    known_rule(
         "s3-connection-pool",
         Kind.S3_POOL,
         "Tasks used up an executor's pool of connections to the object store",
@@ -58,7 +58,7 @@ RULES = rules(
         "Raise spark.hadoop.fs.s3.maxConnections on EMR, or spark.hadoop.fs.s3a.connection.maximum for s3a://. "
         "Or use fewer cores in each executor, and check that your own code closes its streams.",
     ),
-    Known(
+    known_rule(
         "storage-throttled",
         Kind.THROTTLED,
         "The object store throttled the job's requests",
@@ -68,7 +68,7 @@ RULES = rules(
         "compact the files. More executors make it worse.",
         'df.repartition("day").write.partitionBy("day").parquet(path)',
     ),
-    Known(
+    known_rule(
         "gpu-missing",
         Kind.NO_GPU,
         "An executor did not find the GPUs that it was told to use",
@@ -76,7 +76,7 @@ RULES = rules(
         "Check nvidia-smi on the workers, yarn.io/gpu among YARN's resource types, and "
         "spark.executor.resource.gpu.discoveryScript.",
     ),
-    Known(
+    known_rule(
         "no-free-port",
         Kind.NO_PORT,
         "Spark could not open a port",
@@ -84,7 +84,7 @@ RULES = rules(
         "For 'Address already in use', stop idle sessions or raise spark.port.maxRetries. "
         "For 'Cannot assign requested address', set spark.driver.bindAddress or correct /etc/hosts.",
     ),
-    Known(
+    known_rule(
         "resource-manager-unreachable",
         Kind.NO_RESOURCE_MANAGER,
         "The ResourceManager could not be reached",
@@ -92,21 +92,21 @@ RULES = rules(
         "Point HADOOP_CONF_DIR at the cluster's configuration, and check that the ResourceManager runs.",
         severity="warning",
     ),
-    Known(
+    known_rule(
         "driver-unreachable",
         Kind.DRIVER_UNREACHABLE,
         "The cluster could not connect back to the driver",
         "In client mode the containers call the driver, which fails from behind a firewall, a VPN or Docker.",
         "Set spark.driver.host to an address that the workers reach and open its ports, or use cluster mode.",
     ),
-    Known(
+    known_rule(
         "dataproc-agent",
         Kind.DATAPROC_AGENT,
         "Dataproc's agent on the master did not pick the job up",
         "The master is usually out of memory, from too many drivers at once, or else cut off from Google's APIs.",
         "Run fewer jobs at once or use a larger master, and restart the cluster if the agent stays silent.",
     ),
-    Known(
+    known_rule(
         "kyuubi-launch-timeout",
         Kind.KYUUBI_TIMEOUT,
         "Kyuubi gave up waiting for its engine to start",
@@ -116,7 +116,7 @@ RULES = rules(
         "`%tune RESOURCE_MANAGER_URL --queue NAME` shows which limit is in the way.",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "livy-session-gone",
         Kind.LIVY_GONE,
         "Livy no longer has this session",
@@ -126,7 +126,7 @@ RULES = rules(
         "server. If it died, the cause is in the YARN application's log, and is often the driver's memory.",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "livy-start-timeout",
         Kind.LIVY_START,
         "The Livy session did not start in time",
@@ -135,7 +135,7 @@ RULES = rules(
         "livy.server.yarn.app-lookup-timeout and livy.rsc.server.connect.timeout. Stop sessions that nobody uses.",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "rpc-timeout",
         Kind.RPC_TIMEOUT,
         "The driver or an executor did not answer in time",
@@ -145,7 +145,7 @@ RULES = rules(
         severity="warning",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "nowhere-to-run",
         Kind.EXCLUDED,
         "A task failed on every executor that was left",
@@ -153,7 +153,7 @@ RULES = rules(
         "Cure the task's own error, which this message quotes as the most recent failure.",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "context-stopped",
         Kind.STOPPED_CONTEXT,
         "The SparkContext has stopped",
@@ -162,7 +162,7 @@ RULES = rules(
         "If nobody stopped it, `%tune` or the application's page in YARN says why it ended.",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "impersonation",
         Kind.IMPERSONATION,
         "Hadoop does not let this service act for the user",
@@ -170,7 +170,7 @@ RULES = rules(
         "Have an administrator set hadoop.proxyuser.SERVICE.hosts and .groups in core-site.xml, and refresh the "
         "NameNode and the ResourceManager. Or turn impersonation off.",
     ),
-    Known(
+    known_rule(
         "no-credentials",
         Kind.CREDENTIALS,
         "The job has no valid credentials for the cloud's storage or service",
@@ -178,7 +178,7 @@ RULES = rules(
         "Use the cluster's own role or service account, or set the connector's credentials provider, so that "
         "every executor can renew them.",
     ),
-    Known(
+    known_rule(
         "local-staging",
         Kind.LOCAL_STAGING,
         "Spark staged its files on the submitting machine's disk, where the workers cannot fetch them",
@@ -186,21 +186,21 @@ RULES = rules(
         "Point HADOOP_CONF_DIR at the cluster's configuration, or set spark.yarn.stagingDir to a folder on HDFS "
         "or in a bucket.",
     ),
-    Known(
+    known_rule(
         "local-file",
         Kind.LOCAL_FILE,
         "An executor was asked to read a file on the driver's own disk",
         "A file: path is looked up on each worker, and only the driver's machine has it.",
         "Put the file on HDFS or in a bucket, and read it from there.",
     ),
-    Known(
+    known_rule(
         "no-hadoop-conf",
         Kind.NO_CONF,
         "Spark was not told which cluster to use",
         "It has no master, or for YARN no folder of the cluster's configuration.",
         "Submit with --master, and for YARN export HADOOP_CONF_DIR, usually /etc/hadoop/conf.",
     ),
-    Known(
+    known_rule(
         "spark-jars-missing",
         Kind.NO_SPARK_JARS,
         "YARN's containers cannot find Spark's own jars",
@@ -208,7 +208,7 @@ RULES = rules(
         "its top.",
         "Correct that setting, with /* after a folder, or unset it so that Spark uploads its jars.",
     ),
-    Known(
+    known_rule(
         "metastore",
         Kind.METASTORE,
         "Spark could not use the Hive metastore",
@@ -217,7 +217,7 @@ RULES = rules(
         "Check hive.metastore.uris and that the service runs. For another version, set "
         "spark.sql.hive.metastore.version and its jars. For Derby, stop the other session.",
     ),
-    Known(
+    known_rule(
         "certificate",
         Kind.CERTIFICATE,
         "Java does not trust a server's certificate",
@@ -225,7 +225,7 @@ RULES = rules(
         "Add the authority to the trust store on the driver and every worker, or use the name that the "
         "certificate has.",
     ),
-    Known(
+    known_rule(
         "host-unreachable",
         Kind.NO_HOST,
         "A host that the job needs could not be found or reached",
@@ -233,7 +233,7 @@ RULES = rules(
         "service is no host, and needs hdfs-site.xml.",
         "Check the name and the port from a worker as well as from the driver.",
     ),
-    Known(
+    known_rule(
         "cloud-quota",
         Kind.QUOTA,
         "The cloud would not supply the machines",

@@ -1,10 +1,10 @@
 """Failures that come from the data or the query."""
 
-from tuning_assistant.advice.rules.failures.known import Known, rules
+from tuning_assistant.advice.rules.failures.known import known_rule
 from tuning_assistant.spark.messages import Kind
 
-RULES = rules(
-    Known(
+RULES = (
+    known_rule(
         "arrow-batch-too-large",
         Kind.ARROW_LIMIT,
         "One column of an Arrow batch passed Arrow's limit of 2 GiB",
@@ -13,7 +13,7 @@ RULES = rules(
         "Make the groups smaller, or from Spark 3.5 set spark.sql.execution.arrow.useLargeVarTypes=true. For other "
         "pandas UDFs, lower spark.sql.execution.arrow.maxRecordsPerBatch.",
     ),
-    Known(
+    known_rule(
         "shuffle-block-too-large",
         Kind.FRAME_SIZE,
         "One shuffle block is over 2 GiB, the most that one network frame holds",
@@ -21,7 +21,7 @@ RULES = rules(
         "Raise spark.sql.shuffle.partitions, or cure the skew if a few keys hold most rows. Before Spark 3, "
         "spark.maxRemoteBlockSizeFetchToMem=200m lets large blocks be fetched to disk.",
     ),
-    Known(
+    known_rule(
         "files-changed",
         Kind.FILES_CHANGED,
         "A file that Spark had listed was gone when a task came to read it",
@@ -29,7 +29,7 @@ RULES = rules(
         "Write to another path than the one that is read. If another job rewrote it, run REFRESH "
         "TABLE or read it again.",
     ),
-    Known(
+    known_rule(
         "retry-collides",
         Kind.FILE_EXISTS,
         "A second attempt at a task met the file that the first attempt left",
@@ -37,7 +37,7 @@ RULES = rules(
         "Find why the task's first attempt failed, in the stage's page of the Spark UI. Keep spark.speculation off "
         "for this write. Spark 3.1 and later retry a dynamic partition overwrite safely.",
     ),
-    Known(
+    known_rule(
         "too-many-partitions",
         Kind.DYNAMIC_PARTITIONS,
         "An insert makes more partitions than Hive allows at once",
@@ -45,7 +45,7 @@ RULES = rules(
         "Check that the partition column is the last one selected, and is coarse enough. If it is, raise "
         "spark.hadoop.hive.exec.max.dynamic.partitions when the session starts.",
     ),
-    Known(
+    known_rule(
         "generated-code-too-large",
         Kind.CODEGEN,
         "An expression is too large for Spark's generated code",
@@ -54,7 +54,7 @@ RULES = rules(
         "Split the expression, such as a long chain of when(), into several columns or a join with a lookup table.",
         severity="warning",
     ),
-    Known(
+    known_rule(
         "large-task",
         Kind.LARGE_TASK,
         "A large object or a very large plan is sent with each stage's tasks",
@@ -63,7 +63,7 @@ RULES = rules(
         "lookup = sc.broadcast(table)  # and lookup.value inside the function\ndf = df.localCheckpoint()",
         "warning",
     ),
-    Known(
+    known_rule(
         "window-without-partition",
         Kind.GLOBAL_WINDOW,
         "A window without partitionBy moves every row to one task",
@@ -72,7 +72,7 @@ RULES = rules(
         'window = Window.partitionBy("account").orderBy("time")',
         "warning",
     ),
-    Known(
+    known_rule(
         "old-dates",
         Kind.OLD_DATES,
         "Spark 3 will not guess how to treat a date that Spark 2 treated differently",
@@ -83,7 +83,7 @@ RULES = rules(
         "spark.sql.legacy.timeParserPolicy=LEGACY.",
         has_error_class=True,
     ),
-    Known(
+    known_rule(
         "schema-mismatch",
         Kind.SCHEMA,
         "A file's column has another type than the one that it is read with",
@@ -92,7 +92,7 @@ RULES = rules(
         "Rewrite the files that differ with the right type, or read each group with its own schema and cast. No "
         "memory setting helps.",
     ),
-    Known(
+    known_rule(
         "corrupt-file",
         Kind.CORRUPT_FILE,
         "An input file is damaged, or is not in the format that it is read as",
@@ -100,7 +100,7 @@ RULES = rules(
         "Remove or rewrite the file that the error names. spark.sql.files.ignoreCorruptFiles=true skips such "
         "files, and their rows with them.",
     ),
-    Known(
+    known_rule(
         "bad-value",
         Kind.BAD_VALUE,
         "A value in the data could not be cast, parsed or computed",
@@ -109,21 +109,21 @@ RULES = rules(
         "setting helps.",
         has_error_class=True,
     ),
-    Known(
+    known_rule(
         "merge-duplicates",
         Kind.MERGE_DUPLICATES,
         "Several source rows of a MERGE match one row of the target",
         "The source repeats the key, so the update would be ambiguous.",
         "Leave one source row for each key before the MERGE.",
     ),
-    Known(
+    known_rule(
         "overwrite-own-input",
         Kind.OWN_INPUT,
         "The job overwrites what it reads",
         "An overwrite deletes the files before the lazy read has happened.",
         "Write to another path or table first, and then replace the original.",
     ),
-    Known(
+    known_rule(
         "path-not-found",
         Kind.NO_PATH,
         "The input is not at that path, or holds no data files",
@@ -131,14 +131,14 @@ RULES = rules(
         "notebook's disk.",
         "List the path, and write it in full with its scheme. If it may be empty, give the schema.",
     ),
-    Known(
+    known_rule(
         "output-exists",
         Kind.OUTPUT_EXISTS,
         "The output's location is not empty",
         "Spark does not write over files unless it is told to, and an interrupted write leaves some behind.",
         'Remove the folder, write elsewhere, or choose .mode("overwrite") or "append".',
     ),
-    Known(
+    known_rule(
         "concurrent-write",
         Kind.CONCURRENT_WRITE,
         "Two writers changed the same table or folder at once",
@@ -146,7 +146,7 @@ RULES = rules(
         "Run them one after the other, or give each its own partitions and name those in its condition. With a "
         "table format, retry the commit.",
     ),
-    Known(
+    known_rule(
         "kafka-offsets",
         Kind.KAFKA_OFFSETS,
         "Kafka no longer has the offsets that the job wants",
@@ -154,14 +154,14 @@ RULES = rules(
         "If losing those records is acceptable, set failOnDataLoss=false or start from a new checkpoint. Lengthen "
         "the retention so that it does not recur.",
     ),
-    Known(
+    known_rule(
         "database-refused-rows",
         Kind.DATABASE_ROWS,
         "The database refused some of the rows",
         "They break a key or a constraint, or do not fit a column. A retried task also writes its rows a second time.",
         "Read the database's own message at the end of the trace, and correct the rows or the table.",
     ),
-    Known(
+    known_rule(
         "query-names",
         Kind.QUERY_NAMES,
         "The query names a table, column or function that is missing or ambiguous",

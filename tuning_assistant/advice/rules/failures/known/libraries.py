@@ -1,10 +1,10 @@
 """Failures of versions, jars and Python packages."""
 
-from tuning_assistant.advice.rules.failures.known import Known, rules
+from tuning_assistant.advice.rules.failures.known import known_rule
 from tuning_assistant.spark.messages import Kind
 
-RULES = rules(
-    Known(
+RULES = (
+    known_rule(
         "jar-conflict",
         Kind.JAR_CLASH,
         "A library was built against another version of a class than the one that was loaded",
@@ -12,28 +12,28 @@ RULES = rules(
         "Use the build of the connector that matches the cluster's Spark and Scala (_2.12 or _2.13), and leave out or "
         "shade your own copy of libraries that the cluster has. No memory setting helps.",
     ),
-    Known(
+    known_rule(
         "java-version",
         Kind.JAVA_VERSION,
         "This Java does not suit this Spark or one of its jars",
         "Spark 2.4 needs Java 8. Spark 3 runs on 8 and 11, and from 3.3 on 17. Spark 4 needs 17 or 21.",
         "Point JAVA_HOME at a Java that suits, on the driver and the executors, and compile your jars for that one.",
     ),
-    Known(
+    known_rule(
         "python-version",
         Kind.PYTHON_VERSION,
         "The driver and the executors run different versions of Python",
         "PySpark sends pickled functions to the executors, which works only within one minor version.",
         "Set PYSPARK_PYTHON, before the session starts, to a Python on the workers that has the driver's version.",
     ),
-    Known(
+    known_rule(
         "python-missing",
         Kind.PYTHON_MISSING,
         "The Python that Spark was told to run could not be started",
         "The path is looked up on the machine that runs the container, where it is absent or not executable.",
         "Set PYSPARK_PYTHON to a path that every worker has, or ship an environment with spark.archives.",
     ),
-    Known(
+    known_rule(
         "not-serializable",
         Kind.NOT_SERIALIZABLE,
         "A function refers to something that cannot be sent to the executors",
@@ -41,14 +41,14 @@ RULES = rules(
         "Open connections inside the function, and copy the plain values that it needs out of `self`. "
         "Join with another DataFrame, since a function cannot use one.",
     ),
-    Known(
+    known_rule(
         "second-context",
         Kind.SECOND_CONTEXT,
         "A SparkContext is already running in this process",
         "A PySpark kernel or an earlier cell started one, and there can be only one.",
         "Use SparkSession.builder.getOrCreate(). To change the executors, call spark.stop() first.",
     ),
-    Known(
+    known_rule(
         "jvm-not-started",
         Kind.NO_JVM,
         "PySpark could not start its JVM",
@@ -57,7 +57,7 @@ RULES = rules(
         "and that any spark.jars.packages can be fetched.",
         is_consequence=True,
     ),
-    Known(
+    known_rule(
         "scala-version",
         Kind.SCALA_VERSION,
         "A jar does not suit this Spark's Scala, or is there twice",
@@ -66,7 +66,7 @@ RULES = rules(
         "Use the build for the Scala that `spark-submit --version` shows. If the image comes with that connector, "
         "as Dataproc's does with BigQuery's, leave your own jar out.",
     ),
-    Known(
+    known_rule(
         "jdbc-driver",
         Kind.JDBC_DRIVER,
         "No JDBC driver is registered for this address",
@@ -75,7 +75,7 @@ RULES = rules(
         'Name its class, as in .option("driver", "org.postgresql.Driver"), and check that its jar is given and '
         "the address begins rightly.",
     ),
-    Known(
+    known_rule(
         "pyspark-version",
         Kind.PYSPARK_VERSION,
         "The Python side does not match the Spark that it talks to",
@@ -85,7 +85,7 @@ RULES = rules(
         "Use the cluster's own pyspark or install exactly its version, on a Python that it supports, and give a "
         "library's jar and package one version.",
     ),
-    Known(
+    known_rule(
         "arrow-version",
         Kind.ARROW_VERSION,
         "PyArrow and Spark use different Arrow formats",
@@ -93,21 +93,21 @@ RULES = rules(
         "On Spark 2.4, set ARROW_PRE_0_15_IPC_FORMAT=1 on the driver and the executors, or use PyArrow below "
         "0.15. On Spark 3 and later, unset that variable.",
     ),
-    Known(
+    known_rule(
         "python-library-version",
         Kind.LIBRARY_VERSION,
         "This pandas or NumPy does not suit this PySpark or another installed package",
         "PySpark before 3.4 needs pandas below 2, and older packages use names that NumPy has since removed.",
         "Install the older pandas or NumPy on the driver and the executors, or use a newer Spark.",
     ),
-    Known(
+    known_rule(
         "udf-return-type",
         Kind.UDF_TYPE,
         "A UDF returned a NumPy or other object that Spark has no type for",
         "A Python UDF must return plain Python values.",
         "Convert the result, with float(), int() or .tolist().",
     ),
-    Known(
+    known_rule(
         "dependency-not-fetched",
         Kind.DEPENDENCY,
         "A package in --packages could not be fetched",
@@ -115,7 +115,7 @@ RULES = rules(
         "Check the group, the Scala suffix and the version. Otherwise name a mirror with --repositories, or copy "
         "the jar and use --jars.",
     ),
-    Known(
+    known_rule(
         "native-library",
         Kind.NATIVE_LIBRARY,
         "A native library that Hadoop or a connector needs is missing",
@@ -124,7 +124,7 @@ RULES = rules(
         "Install it for this platform, and point spark.driver.extraLibraryPath and "
         "spark.executor.extraLibraryPath at it, or on Windows HADOOP_HOME.",
     ),
-    Known(
+    known_rule(
         "extension-missing",
         Kind.EXTENSION,
         "This session does not treat the table as Iceberg's, Delta's, Hudi's or Hive's",
@@ -133,14 +133,14 @@ RULES = rules(
         "Set spark.sql.extensions and the catalog when the session starts, or enableHiveSupport() for Hive, and "
         "name the table through that catalog.",
     ),
-    Known(
+    known_rule(
         "kryo-unregistered",
         Kind.KRYO_CLASS,
         "Kryo met a class that is not registered",
         "spark.kryo.registrationRequired is true.",
         "Add the class to spark.kryo.classesToRegister, or set that key to false.",
     ),
-    Known(
+    known_rule(
         "python-worker-silent",
         Kind.PYTHON_SILENT,
         "A Python worker did not start",
