@@ -54,12 +54,13 @@ def pasted(context: Context) -> Pasted:
     return context.snapshot.pasted or Pasted()
 
 
-def written(context: Context) -> dict[str, str | None]:
-    """Return every key that was written down, in effect or not. A value that is not known is None."""
+def written(context: Context, logged_as: re.Pattern[str]) -> dict[str, str | None]:
+    """Return every key that was written down or logged, in effect or not. A value that is not known is None."""
+    in_the_log = dict.fromkeys(match[1] for match in logged(context, logged_as))
     asked = {each.key: each for each in pasted(context).asked if each.value is not None}
     values = {key: None if each.outcome == "unknown" else each.value for key, each in asked.items()}
     session = context.snapshot.session
-    return {**values, **(session.ignored if session else {}), **context.settings.conf}
+    return {**in_the_log, **values, **(session.ignored if session else {}), **context.settings.conf}
 
 
 def has_started(context: Context) -> bool:

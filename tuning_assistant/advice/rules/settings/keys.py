@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tuning_assistant.advice.rule import Context, Problem, rule
-from tuning_assistant.advice.rules.settings.asked import DROPPED_KEY, combined, logged, pair, pasted, written
+from tuning_assistant.advice.rules.settings.asked import DROPPED_KEY, combined, pair, pasted, written
 from tuning_assistant.advice.rules.settings.obsolete import RETIRED
 from tuning_assistant.advice.rules.settings.spelling import meant
 from tuning_assistant.spark.catalog import SETTINGS
@@ -31,7 +31,7 @@ _DAEMONS_KEY = re.compile(
     fix="The real key",
 )
 def unknown_key(context: Context) -> Problem | None:
-    asked = _with_dropped(context)
+    asked = written(context, DROPPED_KEY)
     suspects = [
         key
         for key in asked
@@ -55,10 +55,6 @@ def yarn_key_in_spark(context: Context) -> Problem | None:
     return combined(context, _yarn_keys(context))
 
 
-def _with_dropped(context: Context) -> dict[str, str | None]:
-    return {**dict.fromkeys(match[1] for match in logged(context, DROPPED_KEY)), **written(context)}
-
-
 def _slip(context: Context, key: str, real: str, value: str | None) -> Problem:
     known = spark_keys().get(real)
     real = known.renamed if known and known.renamed else real
@@ -78,7 +74,7 @@ def _slip(context: Context, key: str, real: str, value: str | None) -> Problem:
 
 def _yarn_keys(context: Context) -> Iterator[Problem]:
     in_a_file = {each.key for each in pasted(context).asked if each.origin.endswith("defaults")}
-    for key, value in _with_dropped(context).items():
+    for key, value in written(context, DROPPED_KEY).items():
         bare = key.removeprefix("spark.").removeprefix("hadoop.")
         if _DAEMONS_KEY.match(bare):
             file = "capacity-scheduler.xml" if ".capacity." in bare else "yarn-site.xml"

@@ -60,7 +60,7 @@ _NO_PERM_GEN = "Take the PermGen flags out. Class space is Metaspace, which grow
     fix="Its replacement",
 )
 def obsolete_setting(context: Context) -> Problem | None:
-    asked = {**dict.fromkeys(match[1] for match in logged(context, _DEPRECATION_LOGGED)), **written(context)}
+    asked = written(context, _DEPRECATION_LOGGED)
     problems = [*_old_master(context, asked.get("spark.master")), *_perm_gen(context, asked)]
     too_small = list(_old_overhead(context))
     for key, value in asked.items():
