@@ -1,9 +1,9 @@
 """What the rules about settings share: the settings that were asked for, and one finding made of many problems."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from tuning_assistant.advice.rule import SEVERITIES, Context, Problem
+from tuning_assistant.advice.rule import SEVERITIES, Context, Problem, Rule
 from tuning_assistant.errors import SettingError
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.pasted import Asked, Pasted
@@ -15,7 +15,14 @@ _MAX_VALUE_CHARS = 60
 DROPPED_KEY = re.compile(r"Ignoring non-[sS]park config property: ([\w.:-]{1,200})")
 
 
-def combined(context: Context, problems: Iterable[Problem]) -> Problem | None:
+def settings_rule(
+    id: str, *, reads: str, threshold: str, fix: str
+) -> Callable[[Callable[[Context], Iterable[Problem]]], Rule]:
+    """Make a rule of a function whose problems are told as one finding."""
+    return lambda find: Rule(id, "Settings", reads, threshold, fix, lambda context: _combined(context, find(context)))
+
+
+def _combined(context: Context, problems: Iterable[Problem]) -> Problem | None:
     """Return the gravest problem with the others behind it, and every change that Spark would accept."""
     distinct = {each.evidence: each for each in problems}
     ranked = sorted(distinct.values(), key=lambda each: SEVERITIES.index(each.severity))

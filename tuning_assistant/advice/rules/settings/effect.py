@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from tuning_assistant.advice.rule import Context, Problem, rule
+from tuning_assistant.advice.rule import Context, Problem
 from tuning_assistant.advice.rules.settings.asked import (
     DROPPED_KEY,
     as_written,
-    combined,
     logged,
     pair,
     pasted,
+    settings_rule,
     shortened,
     some,
     spark_named,
@@ -49,34 +49,32 @@ _NEW_ENGINE = (
 _MAX_LOOKED_AT = 200
 
 
-@rule(
+@settings_rule(
     "conf-not-in-effect",
-    topic="Settings",
     reads="What a builder, command line or file asked for, against what is in effect",
     threshold="Any that came too late, lost to another, or stands after the application's file. Overriding a "
     "default, or a key that this mode or version does not read, is info",
     fix="Restart, or move it to where it counts",
 )
-def conf_not_in_effect(context: Context) -> Problem | None:
+def conf_not_in_effect(context: Context) -> list[Problem]:
     problems = [*_too_late(context), *_in_the_text(context)]
-    return combined(context, [*(problems or _in_the_log(context)), *_idle(context), *_may_be_late(context)])
+    return [*(problems or _in_the_log(context)), *_idle(context), *_may_be_late(context)]
 
 
-@rule(
+@settings_rule(
     "jdbc-url-cut",
-    topic="Settings",
     reads="A pasted beeline command",
     threshold="An unquoted URL with `;`",
     fix="Quote it",
 )
-def cut_jdbc_url(context: Context) -> Problem | None:
+def cut_jdbc_url(context: Context) -> Iterator[Problem]:
     fault = next((each for each in pasted(context).faults if each.kind == "cut-url"), None)
     if fault is None:
-        return None
+        return
     lost = [each for each in pasted(context).asked if each.outcome == "cut"]
     named = some([as_written(each) for each in lost])
     what = f"Beeline never sees {named}, nor" if lost else "Beeline never sees the rest of the URL, nor"
-    problem = Problem(
+    yield Problem(
         "warning",
         "The shell cuts the JDBC URL at its first ;",
         f"Line {fault.line}: {fault.what} {what} any option after it.",
@@ -84,7 +82,6 @@ def cut_jdbc_url(context: Context) -> Problem | None:
         {each.key: each.value for each in lost if not each.key.startswith("yarn.")},
         example="beeline -u 'jdbc:hive2://HOST:10009/default;#spark.executor.memory=8g;spark.executor.cores=4'",
     )
-    return combined(context, [problem])
 
 
 def _too_late(context: Context) -> Iterator[Problem]:

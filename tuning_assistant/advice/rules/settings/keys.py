@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from tuning_assistant.advice.rule import Context, Problem, rule
-from tuning_assistant.advice.rules.settings.asked import DROPPED_KEY, combined, pair, pasted, written
+from tuning_assistant.advice.rule import Context, Problem
+from tuning_assistant.advice.rules.settings.asked import DROPPED_KEY, pair, pasted, settings_rule, written
 from tuning_assistant.advice.rules.settings.obsolete import RETIRED
 from tuning_assistant.advice.rules.settings.spelling import meant
 from tuning_assistant.spark.catalog import SETTINGS
@@ -22,15 +22,14 @@ _DAEMONS_KEY = re.compile(
 )
 
 
-@rule(
+@settings_rule(
     "unknown-key",
-    topic="Settings",
     reads="Every key, against those in the jars of Spark 2.4 to 4.3",
     threshold="One or two letters from a real key, its words rearranged, or a known made-up name. Other keys may be"
     " a plug-in's, and pass",
     fix="The real key",
 )
-def unknown_key(context: Context) -> Problem | None:
+def unknown_key(context: Context) -> list[Problem]:
     asked = written(context, DROPPED_KEY)
     suspects = [
         key
@@ -41,38 +40,16 @@ def unknown_key(context: Context) -> Problem | None:
         and not is_generated(key, context.settings.conf)
     ]
     slips = [(key, real) for key in suspects[:MAX_SUSPECTS] if (real := meant(key))]
-    return combined(context, [_slip(context, key, real, asked[key]) for key, real in slips])
+    return [_slip(context, key, real, asked[key]) for key, real in slips]
 
 
-@rule(
+@settings_rule(
     "yarn-key-in-spark",
-    topic="Settings",
     reads="`yarn.*` keys, and the daemons' keys under `spark.` or `spark.hadoop.`",
     threshold="Any",
     fix="Remove it; ask an administrator",
 )
-def yarn_key_in_spark(context: Context) -> Problem | None:
-    return combined(context, _yarn_keys(context))
-
-
-def _slip(context: Context, key: str, real: str, value: str | None) -> Problem:
-    known = spark_keys().get(real)
-    real = known.renamed if known and known.renamed else real
-    settings, session = context.settings, context.snapshot.session
-    now = settings.text(real) if real in settings.conf or (real in SETTINGS and not context.is_pasted) else None
-    is_chosen = real in (session.own_keys if session else settings.conf if context.is_pasted else ())
-    reader = "Kyuubi" if "kyuubi." in real else "Spark"
-    return Problem(
-        "warning",
-        f"{key} is not a {reader} setting: {real} is",
-        f"{reader} takes {pair(key, value)} without an error and never reads it."
-        + (f" {pair(real, now)} is in effect." if now else ""),
-        f"Take {key} out." if is_chosen else f"Write {pair(real, value)}.",
-        {key: None} | ({} if is_chosen or value is None else {real: value}),
-    )
-
-
-def _yarn_keys(context: Context) -> Iterator[Problem]:
+def yarn_key_in_spark(context: Context) -> Iterator[Problem]:
     in_a_file = {each.key for each in pasted(context).asked if each.origin.endswith("defaults")}
     for key, value in written(context, DROPPED_KEY).items():
         bare = key.removeprefix("spark.").removeprefix("hadoop.")
@@ -95,3 +72,20 @@ def _yarn_keys(context: Context) -> Iterator[Problem]:
                 changes |= {real: value} if value else {}
             evidence = f"Spark does not hand {pair(key, value)} to YARN."
             yield Problem("warning", f"{key} has no effect through Spark", evidence, fix, changes)
+
+
+def _slip(context: Context, key: str, real: str, value: str | None) -> Problem:
+    known = spark_keys().get(real)
+    real = known.renamed if known and known.renamed else real
+    settings, session = context.settings, context.snapshot.session
+    now = settings.text(real) if real in settings.conf or (real in SETTINGS and not context.is_pasted) else None
+    is_chosen = real in (session.own_keys if session else settings.conf if context.is_pasted else ())
+    reader = "Kyuubi" if "kyuubi." in real else "Spark"
+    return Problem(
+        "warning",
+        f"{key} is not a {reader} setting: {real} is",
+        f"{reader} takes {pair(key, value)} without an error and never reads it."
+        + (f" {pair(real, now)} is in effect." if now else ""),
+        f"Take {key} out." if is_chosen else f"Write {pair(real, value)}.",
+        {key: None} | ({} if is_chosen or value is None else {real: value}),
+    )

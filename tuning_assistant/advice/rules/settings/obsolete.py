@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tuning_assistant.advice.rule import Context, Problem, Severity, rule
-from tuning_assistant.advice.rules.settings.asked import combined, has_started, logged, pair, spark_named, written
+from tuning_assistant.advice.rule import Context, Problem, Severity
+from tuning_assistant.advice.rules.settings.asked import has_started, logged, pair, settings_rule, spark_named, written
 from tuning_assistant.spark.catalog import SETTINGS, Version
 from tuning_assistant.spark.keys import Key, spark_keys
 from tuning_assistant.spark.kyuubi_values import canonical
@@ -51,15 +51,14 @@ _DEPRECATION_LOGGED = re.compile(
 _NO_PERM_GEN = "Take the PermGen flags out. Class space is Metaspace, which grows by itself; stack depth is -Xss."
 
 
-@rule(
+@settings_rule(
     "obsolete-setting",
-    topic="Settings",
     reads="`yarn-cluster`, PermGen flags, `memoryFraction`, `kyuubi.engine.session.timeout`, and Spark's own "
     "lists of deprecated and removed keys, by version",
     threshold="Any; an overhead of 6.5 to 7.5% of the heap. What still works is info",
     fix="Its replacement",
 )
-def obsolete_setting(context: Context) -> Problem | None:
+def obsolete_setting(context: Context) -> list[Problem]:
     asked = written(context, _DEPRECATION_LOGGED)
     problems = [*_old_master(context, asked.get("spark.master")), *_perm_gen(context, asked)]
     too_small = list(_old_overhead(context))
@@ -82,8 +81,8 @@ def obsolete_setting(context: Context) -> Problem | None:
             problems += _by_version(context, key, value, known)
     # Renaming the overhead must not put today's size back over a better one.
     if _had_a_kill(context):
-        return combined(context, map(_leaving_overhead, [*too_small, *problems]))
-    return combined(context, [*too_small, *(map(_leaving_overhead, problems) if too_small else problems)])
+        return list(map(_leaving_overhead, [*too_small, *problems]))
+    return [*too_small, *(map(_leaving_overhead, problems) if too_small else problems)]
 
 
 def _old_master(context: Context, master: str | None) -> Iterator[Problem]:

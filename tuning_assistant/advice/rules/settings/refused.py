@@ -4,8 +4,8 @@ import contextlib
 import re
 from collections.abc import Iterator
 
-from tuning_assistant.advice.rule import Context, Problem, Severity, rule
-from tuning_assistant.advice.rules.settings.asked import combined, has_started, logged, pair, pasted, spark_named
+from tuning_assistant.advice.rule import Context, Problem, Severity
+from tuning_assistant.advice.rules.settings.asked import has_started, logged, pair, pasted, settings_rule, spark_named
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model.containers import in_cluster_mode, is_local
 from tuning_assistant.model.demand import DYNAMIC, INITIAL, INSTANCES, MAXIMUM, MINIMUM, TRACKING, can_release_executors
@@ -26,17 +26,16 @@ _NO_ANSWER = re.compile(r"Unable to register with external shuffle server")
 _UNLESS = " The text may be only a part: spark-defaults.conf could set that."
 
 
-@rule(
+@settings_rule(
     "invalid-setting",
-    topic="Settings",
     reads="Values, options and their combinations, before an application has started",
     threshold="Spark, spark-submit or gcloud would refuse. A clash with a default that pasted text does not show is"
     " only a warning",
     fix="The value in Spark's spelling",
 )
-def invalid_setting(context: Context) -> Problem | None:
+def invalid_setting(context: Context) -> list[Problem]:
     if has_started(context):
-        return None
+        return []
     problems = [_refused(each) for each in pasted(context).asked if each.outcome == "refused"]
     problems += [
         Problem("critical", fault.what.rstrip("."), f"Line {fault.line}: {fault.what}", fault.fix)
@@ -46,21 +45,16 @@ def invalid_setting(context: Context) -> Problem | None:
     for check in (_flags, _counts, _off_heap, _java_options, _heartbeat, _mode):
         with contextlib.suppress(SettingError):
             problems += check(context)
-    return combined(context, problems)
+    return problems
 
 
-@rule(
+@settings_rule(
     "dynamic-allocation-prerequisites",
-    topic="Settings",
     reads="The version; shuffle service, tracking and decommissioning; Spark's and YARN's errors",
     threshold="Nothing keeps shuffle data, or the service is not installed",
     fix="Shuffle tracking; the service before Spark 3.0",
 )
-def dynamic_prerequisites(context: Context) -> Problem | None:
-    return combined(context, _missing_prerequisite(context))
-
-
-def _missing_prerequisite(context: Context) -> Iterator[Problem]:
+def dynamic_prerequisites(context: Context) -> Iterator[Problem]:
     settings = context.settings
     without_service: Changes = {TRACKING: "true", _SERVICE: "false"}
     if logged(context, _NO_SERVICE):
