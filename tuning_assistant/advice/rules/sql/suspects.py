@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from tuning_assistant.advice.operators import variable
 from tuning_assistant.advice.places import step_location, writes_sql
@@ -67,12 +68,7 @@ def severity_of(context: Context, seconds: float) -> Severity | None:
 
 def swollen(step: Step) -> tuple[Step, ...]:
     """Return the steps above this one that still have most of its rows to handle."""
-    found = []
-    for above in step.ancestors():
-        if above.rows_in < (step.rows or 0) / 4:
-            break
-        found.append(above)
-    return tuple(found)
+    return tuple(takewhile(lambda above: above.rows_in >= (step.rows or 0) / 4, step.ancestors()))
 
 
 def seconds_of(*chosen: Step) -> float:
