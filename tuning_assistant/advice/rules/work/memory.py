@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tuning_assistant.advice import remedies
@@ -12,10 +12,11 @@ from tuning_assistant.advice.rule import Context, Lacks, Problem, Severity, rule
 from tuning_assistant.advice.rules.failures import KILLS
 from tuning_assistant.advice.rules.failures.reported import reported, sentences
 from tuning_assistant.advice.stakes import stage_location, weigh_each
+from tuning_assistant.analysis.actions import workload_actions
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.containers import runs_in_driver, slots_per_executor
 from tuning_assistant.model.work.memory import RESERVED_MB
-from tuning_assistant.snapshot.workload import MEDIAN, Job, PeakMemory, Stage
+from tuning_assistant.snapshot.workload import MEDIAN, PeakMemory, Stage
 from tuning_assistant.spark.catalog import ADVISORY_SIZE, SPLIT_SIZE
 from tuning_assistant.spark.messages import HEAP_ERRORS, Kind, Role
 from tuning_assistant.spark.settings import Changes
@@ -259,11 +260,6 @@ def _is_users(filler: Stage, query_ids: set[int | None]) -> bool:
     return (None not in query_ids or ".scala:" not in filler.name) and "heckpoint at" not in filler.name
 
 
-def _latest_action(jobs: Sequence[Job]) -> list[Job]:
-    """One query may run as several jobs."""
-    return [job for job in jobs if job is jobs[-1] or (job.query_id is not None and job.query_id == jobs[-1].query_id)]
-
-
 def _stages_by_cache(context: Context) -> defaultdict[int, list[Stage]]:
     stages = defaultdict[int, list[Stage]](list)
     for stage in context.workload.stages:
@@ -283,7 +279,8 @@ def cache_unused(context: Context) -> Problem | None:
     workload = context.workload
     if workload.omits_latest:
         raise Lacks("the jobs after those chosen, which may read a cache")
-    latest = [None, *_latest_action(workload.jobs)]
+    latest_action = next((jobs for jobs in workload_actions(workload) if jobs[-1] is workload.jobs[-1]), [])
+    latest = [None, *latest_action]
     # From 3.5, adaptive execution fills a cache in a stage of its own, and the same query then reads it.
     fills_apart = context.settings.version >= (3, 5) and context.settings.flag("spark.sql.adaptive.enabled")
     unused = []
