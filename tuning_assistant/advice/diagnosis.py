@@ -47,8 +47,8 @@ class Diagnosis:
     found: tuple[Found, ...]  # the most valuable first
     skipped: dict[str, str]  # by rule: what it needs
     checked: int  # rules that could judge
+    context: Context = field(compare=False, repr=False)
     pasted: Snapshot | None = None  # the text that was explained
-    context: Context | None = field(default=None, compare=False, repr=False)
 
     def without_code(self) -> "Diagnosis":
         """Return it with the places of the notebook's lines, and not their text."""
@@ -61,7 +61,7 @@ class Diagnosis:
     @property
     def run_seconds(self) -> float | None:
         try:
-            return self.context.run_seconds if self.context else None
+            return self.context.run_seconds
         except (Lacks, SettingError):
             return None
 
@@ -74,7 +74,7 @@ class Diagnosis:
 
     @property
     def queries(self) -> list[TimedQuery]:
-        return [timed for timed in self.context.query_by_id.values() if timed.query.plan] if self.context else []
+        return [timed for timed in self.context.query_by_id.values() if timed.query.plan]
 
     @property
     def costliest(self) -> Step | None:
@@ -139,9 +139,8 @@ def _as_it_ran(context: Context, problem: Problem) -> Problem:
 
 
 def _weighed(context: Context, rule_id: str, problem: Problem) -> Found:
-    after = context.predict(problem.changes, problem.yarn) if problem.changes or problem.yarn else None
-    if after is None or context.predictor.today_if_accepted is None:  # there is nothing to compare
-        return Found(rule_id, problem, None, None, first_reported(context, rule_id))
+    can_compare = (problem.changes or problem.yarn) and context.predictor.today_if_accepted is not None
+    after = context.predict(problem.changes, problem.yarn) if can_compare else None
     # A run that failed says little about how long a whole one takes.
     saved_seconds = None if problem.severity == "critical" else context.seconds_saved(after)
     return Found(rule_id, problem, after, saved_seconds, first_reported(context, rule_id))
