@@ -112,7 +112,6 @@ def am_displaces_executor(context: Context) -> Problem | None:
     lost = without - today.grant.executors
     if lost <= 0 or today.grant.executors_high >= without:
         return None
-    changes: Changes = {}
     if in_cluster_mode(context.settings) or context.settings.version < (3, 0):
         trimmed = _trimmed(context, _heap_beside_am_mb(context))
         changes = trimmed.changes if trimmed else {}
