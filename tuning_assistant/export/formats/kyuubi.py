@@ -6,9 +6,11 @@ import shlex
 from collections.abc import Mapping
 from urllib.parse import quote
 
+import javaproperties
+
 from tuning_assistant.export.contents import comment
 from tuning_assistant.export.formats import export_format
-from tuning_assistant.export.formats.spark_defaults import property_key, property_value
+from tuning_assistant.export.formats.spark_defaults import property_value
 from tuning_assistant.export.launch import DEPLOY_MODE, Launch, heading, launch
 from tuning_assistant.model.kyuubi import setting
 from tuning_assistant.model.kyuubi.engines import Gateway
@@ -77,7 +79,8 @@ class _Plan:
         for key in filter(self.conf.__contains__, _SERVER_WIDE):
             lines += comment(f"{key} is set for the whole server here, which must be restarted for it.")
         for key, value in self.conf.items():
-            line = f"{property_key(key if key in _SERVER_WIDE else f'___{self.user}___.{key}')}={property_value(value)}"
+            name = key if key in _SERVER_WIDE else f"___{self.user}___.{key}"
+            line = f"{javaproperties.escape(name)}={property_value(value)}"
             # The file's loader drops these backslashes. They keep a line harmless if it is pasted with the command.
             lines.append(_SHELL_SPECIALS.sub(r"\\\1", line))
         return lines

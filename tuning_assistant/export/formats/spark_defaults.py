@@ -24,17 +24,13 @@ def spark_defaults_lines(prediction: Prediction) -> str:
         "Add these at the end of spark-defaults.conf, then start a new driver. They reach every application that "
         "reads the file, but lose to its own --conf or builder settings."
     )
-    entries = {key: f"{property_key(key):<{width}} {property_value(value)}" for key, value in conf.items()}
+    entries = {key: f"{javaproperties.escape(key):<{width}} {property_value(value)}" for key, value in conf.items()}
     changed = [key for key in conf if key in prediction.changes]
     lines += [""] if changed else []
     for key in changed:  # a comment at the end of a line would be part of the value
         lines += [f"# {contents.was(prediction, key)}", entries.pop(key)]
     lines += ["", "# As today", *entries.values()] if entries else []
     return "\n".join(lines) + "\n"
-
-
-def property_key(key: str) -> str:
-    return javaproperties.escape(key)
 
 
 def property_value(value: str) -> str:
