@@ -33,7 +33,3 @@ def format_named(prediction: Prediction, name: str | None) -> formats.Format:
     if not isinstance(name, str) or name not in FORMATS:
         raise TuningError(f"There is no export format {name!r}. Choose from: {', '.join(FORMATS)}.")
     return FORMATS[name]
-
-
-def export(prediction: Prediction, name: str | None = None) -> str:
-    return format_named(prediction, name).write(prediction)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.advice.summary import summarise
 from tuning_assistant.errors import TuningError
-from tuning_assistant.export import FORMATS, contents, default_format, export
+from tuning_assistant.export import FORMATS, contents, default_format
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.render import panels
 from tuning_assistant.render.html import fill
@@ -27,7 +27,7 @@ class Exports:
     def html(self, prediction: Prediction) -> str:
         name = self.chosen or default_format(prediction)
         try:
-            text, problem = export(prediction, name), None
+            text, problem = FORMATS[name].write(prediction), None
         except TuningError as error:
             text, problem = None, str(error)
         changes = contents.shown_changes(prediction, for_kyuubi=True)
@@ -70,4 +70,4 @@ class Exports:
             from tuning_assistant.export.report import report_page
 
             return "tuning-report.html", report_page(prediction)
-        return FORMATS[kind].file_name, export(prediction, kind)
+        return FORMATS[kind].file_name, FORMATS[kind].write(prediction)
