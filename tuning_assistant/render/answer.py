@@ -76,8 +76,6 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
 
 
 def in_code(diagnosis: Diagnosis) -> str:
-    if not diagnosis.in_code:
-        return ""
     seconds = min(
         sum(each.seconds or 0 for each in diagnosis.found if each.problem.in_code), diagnosis.run_seconds or 0
     )
