@@ -88,9 +88,7 @@ class _Drawing:
                 break
             self._drawn.add(step)
             *sides, step = sorted(step.inputs, key=lambda each: (len(each.subtree()), each.rows or 0)) or [None]  # type: ignore[list-item]
-            box.branches = [
-                self._branch(side, depth + 1) for side in (*sides, *subqueries) if side and depth < _MOST_DEPTH
-            ]
+            box.branches = [self._branch(side, depth + 1) for side in (*sides, *subqueries) if depth < _MOST_DEPTH]
         return boxes
 
     def _branch(self, top: Step, depth: int) -> Branch:
