@@ -19,14 +19,11 @@ if TYPE_CHECKING:
     from tuning_assistant.api.survey.results import Survey
 
 _RUNS_LISTED = 200
-
-
-def _wide() -> dict[str, Any]:
-    return {"style": {"description_width": "220px"}, "layout": {"width": "560px", "max_width": "98%"}}
+_WIDE = {"style": {"description_width": "220px"}, "layout": {"width": "560px", "max_width": "98%"}}
 
 
 def _slider(label: str, options: list[Any], today: object) -> Any:
-    return widgets.SelectionSlider(options=options, value=today, description=label, continuous_update=False, **_wide())
+    return widgets.SelectionSlider(options=options, value=today, description=label, continuous_update=False, **_WIDE)
 
 
 class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
@@ -93,7 +90,7 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
                 values = values if each.value in values else [each.value, *values]
                 self._limits[each.key] = _slider(each.label, values, each.value), each.value
         self._fixed = widgets.Checkbox(
-            description="Give each job its new settings", disabled=not self._survey.fixes, **_wide()
+            description="Give each job its new settings", disabled=not self._survey.fixes, **_WIDE
         )
         controls = [self._workers, *(slider for slider, _ in self._limits.values()), self._fixed]
         for control in controls:
