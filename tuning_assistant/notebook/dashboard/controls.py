@@ -212,7 +212,8 @@ class AdminControl(Control):
         self.setting = setting
         choices = list(dict.fromkeys([*setting.choices, setting.value])) if setting.high is None else []
         super().__init__(today, setting.key, setting.label, [round(each, 6) for each in admin_steps(setting)], choices)
-        self.hint = lambda prediction: "Assumed: set it if you know it." if self._assumed(prediction) else ""
+        if setting.assumed:
+            self.hint = lambda prediction: "" if self.key in prediction.yarn else "Assumed: set it if you know it."
 
     def value(self, prediction: Prediction) -> float:
         try:
@@ -230,9 +231,6 @@ class AdminControl(Control):
         draft.yarn.pop(self.key, None)
         if text and (text != self.setting.value or self.setting.assumed):
             draft.yarn[self.key] = text
-
-    def _assumed(self, prediction: Prediction) -> bool:
-        return self.setting.assumed and self.key not in prediction.yarn
 
 
 class KyuubiControl(Control):
