@@ -45,7 +45,7 @@ def open_survey(sources: list[str], options: argparse.Namespace) -> "Survey":
     from tuning_assistant import api
     from tuning_assistant.api.survey import survey
 
-    allow(None, options, "a survey", "survey", "since", "until", "queue", "demo", "nodes", "yarn", "dataproc")
+    allow(options, "a survey", "survey", "since", "until", "queue", "demo", "nodes", "yarn", "dataproc")
     cluster = None
     if options.nodes or options.yarn or options.dataproc:
         described: dict[str, Any] = {"nodes": _nodes(options.nodes), "yarn": pairs("--yarn", options.yarn)}
@@ -65,30 +65,30 @@ def open_source(source: str | None, options: argparse.Namespace) -> "Tuner | Non
 
     planned: dict[str, Any] = {"queue": options.queue, "user": options.user, "conf": pairs("--conf", options.conf)}
     if options.demo:
-        allow(source, options, "--demo", "demo")
+        if source:
+            raise TuningError("SOURCE does not go with --demo.")
+        allow(options, "--demo", "demo")
         return api.demo(options.demo, prices=options.prices)
     if options.nodes or options.dataproc or (source and holds_configuration(source)):
-        allow(None, options, "a described cluster", "nodes", "dataproc", "yarn", *planned)
+        allow(options, "a described cluster", "nodes", "dataproc", "yarn", *planned)
         nodes, yarn = _nodes(options.nodes), pairs("--yarn", options.yarn)
         return api.describe(source, nodes=nodes, yarn=yarn, dataproc=options.dataproc, **planned)
     if source is None:
-        allow(source, options, "the running session")
+        allow(options, "the running session")
         return None
     if locate.is_web_address(source) and (options.app or any(planned.values())):
-        allow(None, options, "an address", "app", *planned)
+        allow(options, "an address", "app", *planned)
         return api.connect(source, app_id=options.app, ca_bundle=options.ca_bundle, prices=options.prices, **planned)
-    allow(None, options, "a file or an application id")
+    allow(options, "a file or an application id")
     return api.load(
         source, resource_manager=options.resource_manager, ca_bundle=options.ca_bundle, prices=options.prices
     )
 
 
-def allow(source: str | None, options: argparse.Namespace, what: str, *names: str) -> None:
-    given = ["SOURCE"] * bool(source) + [
-        f"--{name}" for name in _OPTIONS if getattr(options, name, None) and name not in names
-    ]
-    if given:
-        raise TuningError(f"{given[0]} does not go with {what}.")
+def allow(options: argparse.Namespace, what: str, *names: str) -> None:
+    for name in _OPTIONS:
+        if getattr(options, name, None) and name not in names:
+            raise TuningError(f"--{name} does not go with {what}.")
 
 
 def pairs(flag: str, texts: list[str]) -> dict[str, str]:

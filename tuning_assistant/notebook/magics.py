@@ -126,7 +126,7 @@ class TuningMagics(Magics):
             if cell is None:
                 self.runs.show(open_source(arguments.source, arguments) or api.attach(**where._asdict()))
                 return None
-            allow(None, arguments, "%%tune")
+            allow(arguments, "%%tune")
             from tuning_assistant.store.history import folder_of
 
             folder = arguments.source and folder_of(arguments.source, arguments.folder)
