@@ -13,10 +13,10 @@ _BLUE, _PALE, _ORANGE, _GREY, _FREE = "#2f6fbd", "#a9c6ea", "#b9690f", "#737c87"
 QUEUE_PARTS = {"busy": _BLUE, "held but idle": _PALE, "held, use unknown": _GREY, "free": _FREE, "waited for": _ORANGE}
 
 
-def runs(rows: Rows, colours: dict[str, str] | None = None) -> Any:
+def runs(rows: Rows, colours: dict[str, str]) -> Any:
     """Each row has `run`, `seconds`, `kind`, `tip`, and perhaps `predicted`."""
     kinds = list(dict.fromkeys(row["kind"] for row in rows))
-    palette = [(colours or {}).get(kind, _BLUE) for kind in kinds]
+    palette = [colours.get(kind, _BLUE) for kind in kinds]
     x = alt.X("run:O", title="Run", axis=alt.Axis(labelAngle=0, labelOverlap=True))
     colour = alt.Color("kind:N", title=None, scale=alt.Scale(domain=kinds, range=palette))
     base = alt.Chart(alt.InlineData(values=list(rows)))
@@ -36,7 +36,7 @@ def history(rows: Rows) -> Any:
     return runs(rows, dict.fromkeys(("failed", "interrupted", "unfinished"), _ORANGE))
 
 
-def queue(rows: Rows, unit: str, width: int = 600) -> Any:
+def queue(rows: Rows, unit: str, width: int) -> Any:
     """Each row has `at` in milliseconds, a `part` of QUEUE_PARTS, and its `amount`."""
     parts = [part for part in QUEUE_PARTS if any(row["part"] == part and row["amount"] for row in rows)]
     scale = alt.Scale(domain=parts, range=[QUEUE_PARTS[part] for part in parts])
