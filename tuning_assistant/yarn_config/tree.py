@@ -48,17 +48,7 @@ def mixes_freely(cluster: Cluster) -> bool:
 
 
 def largest_in(cluster: Cluster, path: str) -> Resources:
-    """Return the largest container that a queue is configured to allow, by its own keys or an ancestor's."""
-    largest, above = cluster.maximum, lineage(path)
-    for own in (queue.max_allocation for queue in cluster.queues if queue.path in above):
-        largest = with_own_maximum(cluster, largest, own)
-    return largest
-
-
-def with_own_maximum(cluster: Cluster, inherited: Resources, own: Resources) -> Resources:
-    """A Fair queue's own size replaces its parent's whole, and a Capacity queue's only the part that it names."""
-    rest = cluster.maximum if cluster.scheduler == "fair" and own != NOTHING else inherited
-    return Resources(own.memory_mb or rest.memory_mb, own.vcores or rest.vcores)
+    return QueueTree(cluster).largest(path)
 
 
 class QueueTree:
@@ -138,6 +128,15 @@ class QueueTree:
         if path not in self._chains:
             self._chains[path] = [self.queues[step] for step in lineage(path) if step in self.queues]
         return self._chains[path]
+
+    def largest(self, path: str) -> Resources:
+        """Return the largest container that a queue is configured to allow, by its own keys or an ancestor's."""
+        largest = self.cluster.maximum
+        for own in (queue.max_allocation for queue in self.chain(path)):
+            # A Fair queue's own size replaces its parent's whole, and a Capacity queue's only the part that it names.
+            rest = self.cluster.maximum if self.cluster.scheduler == "fair" and own != NOTHING else largest
+            largest = Resources(own.memory_mb or rest.memory_mb, own.vcores or rest.vcores)
+        return largest
 
     def guaranteed(self, path: str, label: str) -> Resources:
         """Mirrors ParentQueue.calculateEffectiveResourcesAndCapacity. Under Fair, the steady fair share."""

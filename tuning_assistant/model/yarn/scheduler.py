@@ -11,7 +11,7 @@ from tuning_assistant.model.yarn.results import Ceiling, Request
 from tuning_assistant.model.yarn.user_limit import UserLimits
 from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Queue, Resources
 from tuning_assistant.units import counted
-from tuning_assistant.yarn_config.tree import QueueTree, lineage, running_under, with_own_maximum
+from tuning_assistant.yarn_config.tree import QueueTree, lineage, running_under
 from tuning_assistant.yarn_config.values import UNLIMITED
 
 NEWCOMER = "\0"  # the name of a user who holds nothing yet
@@ -126,9 +126,7 @@ class Scheduler:
 
     def _largest(self, *, of_queue: bool = True) -> Resources:
         """Mirrors ClusterNodeTracker.getMaxAllowedAllocation, with the queue's own maximum."""
-        largest = self.cluster.maximum
-        for queue in self.chain if of_queue else ():
-            largest = with_own_maximum(self.cluster, largest, queue.max_allocation)
+        largest = self.tree.largest(self.leaf.path) if of_queue else self.cluster.maximum
         largest, node = largest.at_most(self.cluster.maximum), NOTHING
         for label in self.tree.labels:
             node = node.at_least(self.pool(label).largest)
