@@ -38,8 +38,7 @@ class Engine:
 
 def engine_of(snapshot: Snapshot) -> Engine | None:
     """Return the snapshot's own application as an engine, if it is one."""
-    applications = snapshot.cluster.applications if snapshot.cluster else ()
-    listed = next((app for app in applications if app.id == snapshot.app_id), None)
+    listed = snapshot.own_application
     name = snapshot.conf.get("spark.app.name") or (listed.name if listed else "")
     tags = [*snapshot.conf.get("spark.yarn.tags", "").split(","), *(listed.tags if listed else ())]
     return _recognised(name, tags, snapshot.conf, snapshot.user)
