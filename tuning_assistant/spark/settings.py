@@ -5,7 +5,7 @@ import functools
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tuning_assistant import units
 from tuning_assistant.errors import SettingError
@@ -94,9 +94,7 @@ class Settings:
 
     def changed(self, changes: Mapping[str, str | None]) -> "Settings":
         merged = {**self.conf, **changes}
-        return Settings(
-            {key: value for key, value in merged.items() if value is not None}, self.version, self.on_emr, self.defaults
-        )
+        return replace(self, conf={key: value for key, value in merged.items() if value is not None})
 
     def real_changes(self, asked: Mapping[str, object]) -> dict[str, str | None]:
         """Validate what a user asks for, and drop what is already so (`8192m` where `8g` is set)."""
