@@ -121,7 +121,7 @@ def _moved(app: Application, source: str, target: str) -> Application:
 
 def without(cluster: Cluster, app_ids: Iterable[str]) -> Cluster:
     """Return the cluster after these applications have ended. Ids that it does not list are ignored."""
-    ids = {app_ids} if isinstance(app_ids, str) else set(app_ids)
+    ids = set(app_ids)
     ended = [app for app in cluster.applications if app.id in ids]
     if not ended:
         return cluster
