@@ -66,10 +66,10 @@ def _unknown(prediction: Prediction) -> Iterator[Note]:
 
 
 def _not_modelled(prediction: Prediction) -> Iterator[Note]:
-    settings, workload = prediction.settings, prediction.snapshot.workload
+    settings, workload = prediction.settings, prediction.snapshot.work
     if gpus := [key for key in settings.conf if key.startswith("spark.executor.resource.")]:
         yield note("other-resources", key=gpus[0])
-    if workload and workload.profiles:
+    if workload.profiles:
         yield note("resource-profiles")
     if prediction.cluster and settings.text("spark.master") != "yarn":
         yield note("as-if-on-yarn")

@@ -313,7 +313,7 @@ class Prediction:
 
     @cached_property
     def not_predicted(self) -> tuple[str, ...]:
-        return not_predicted(self.changes, self.snapshot.workload)
+        return not_predicted(self.changes, self.snapshot.work)
 
     @cached_property
     def timed(self) -> list[Timed]:

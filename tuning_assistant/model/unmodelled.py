@@ -14,9 +14,9 @@ _UNTIMED = re.compile(r"(spark\.)?kyuubi\.|spark\.(app|ui|eventLog|yarn)\.|spark
 _UNKNOWN = 1.5  # how far the range reaches beyond its own, for a change that is not predicted
 
 
-def not_predicted(keys: Iterable[str], workload: Workload | None) -> tuple[str, ...]:
+def not_predicted(keys: Iterable[str], workload: Workload) -> tuple[str, ...]:
     # Where a query's result is empty, AQE replaces its whole plan by an empty table, and the joins that ran are lost.
-    operators = (each for query in (workload.queries if workload else ()) for each in query.plan)
+    operators = (each for query in workload.queries for each in query.plan)
     has_plans = any(not each.inputs and each.name != "LocalTableScan" for each in operators)
     unfollowed = _UNFOLLOWED if has_plans else (*_UNFOLLOWED, BROADCAST_LIMIT, ADAPTIVE_BROADCAST_LIMIT)
     return tuple(

@@ -111,7 +111,7 @@ class Gateway:
 
     @cached_property
     def statements_at_once(self) -> int:
-        return statements_at_once(self._snapshot.workload) if self._snapshot.workload else 0
+        return statements_at_once(self._snapshot.work)
 
     def real_changes(self, asked: Mapping[str, object]) -> tuple[dict[str, str | None], Mapping[str, object]]:
         """Separate Kyuubi's keys from Spark's. The first are validated, and named as the server reads them."""
