@@ -7,7 +7,10 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from tuning_assistant.errors import SourceError
 from tuning_assistant.notebook.cell_profile import CellProfile
+from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.workload import Job, Workload
 from tuning_assistant.sources.session.reader import Where
 
 
@@ -68,3 +71,19 @@ def test_the_snapshot_says_how_long_the_cell_ran_and_how_it_ended(shell, ending,
     run = profile.snapshot().cell
     assert (run.outcome, run.job_seconds) == (outcome, None)
     assert run.seconds >= 0.02
+
+
+def test_no_secret_is_kept_from_a_driver_that_died(shell, monkeypatch):
+    def has_gone(*_):
+        raise SourceError("The driver has gone.")
+
+    work = Workload(jobs=(Job(id=0, name="load Planted-1", started_at=2**42),))
+    seen = Snapshot(source="session", conf={"spark.my.password": "Planted-1"}, workload=work, has_ended=True)
+    monkeypatch.setattr("tuning_assistant.sources.session.reader._read", has_gone)
+    monkeypatch.setattr("tuning_assistant.sources.session.watching.Watcher.last_seen", lambda _: seen)
+    profile = CellProfile(
+        shell, "exec('raise OSError(\"No file /data/Planted-1/x\")', {'__name__': 'py4j.a'})", Where()
+    )
+    with pytest.raises(OSError, match="Planted"):
+        profile.run()
+    assert profile.snapshot().messages and "Planted" not in repr(profile.snapshot())

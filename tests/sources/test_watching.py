@@ -1,11 +1,14 @@
 """The watcher and the reader of containers' logs, against servers that the tests set up."""
 
+import queue
 import threading
+
+from msgspec.structs import replace
 
 from tools.faults.servers import Servers
 from tuning_assistant.render.notes import worded
 from tuning_assistant.snapshot.facts import Snapshot
-from tuning_assistant.snapshot.workload import Executor, Workload
+from tuning_assistant.snapshot.workload import Executor, Job, Workload
 from tuning_assistant.sources.io.http import Access, Endpoint
 from tuning_assistant.sources.session import reader, watching
 from tuning_assistant.sources.yarn.container_logs import MOST_CONTAINERS, with_log_tails
@@ -55,3 +58,18 @@ def test_only_the_last_few_logs_are_read_and_only_their_failures_kept():
     assert (
         tails == [None] * (29 - MOST_CONTAINERS) + ["# java.lang.OutOfMemoryError: Java heap space"] * MOST_CONTAINERS
     )
+
+
+def test_what_the_watcher_shows_has_no_secret(monkeypatch):
+    job = Job(id=0, name="load Planted-1")
+    snapshot = Snapshot(source="session", conf={"spark.my.password": "Planted-1"}, taken_at=1.0)
+    monkeypatch.setattr(watching, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(reader, "started_session", lambda: None)
+    monkeypatch.setattr(reader, "before_cell", lambda *_: (reader.Target(None, None, None), snapshot))
+    monkeypatch.setattr(watching.Watcher, "_glance", lambda self, _: vars(self).update(latest=with_job))
+    with_job, shown = replace(snapshot, workload=Workload(jobs=(job,))), queue.Queue()
+    watcher = watching.Watcher(object(), reader.Where(), shown.put)
+    watcher.start()
+    seen = shown.get(timeout=20)
+    watcher.stop()
+    assert seen.workload.jobs[0].name == "load (hidden)" and "Planted" not in repr(seen)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.analysis.actions import seconds_in_jobs
 from tuning_assistant.errors import SourceError
+from tuning_assistant.privacy.scrubbing import without_secrets
 from tuning_assistant.snapshot.cell import CellRun, Outcome
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notes import note
@@ -73,7 +74,7 @@ class CellProfile:
         """Return the session as it is now, with only the jobs that started during the cell."""
         run, watcher, spark = self._run, self._watcher, reader.active_session()
         try:
-            snapshot = reader.read_session(spark, self.where, run.started_at)
+            snapshot = reader.read_with_secrets(spark, self.where, run.started_at)
         except SourceError:  # the driver's JVM has gone
             if (seen := watcher.last_seen()) is None:
                 raise
@@ -81,9 +82,9 @@ class CellProfile:
         if snapshot.has_ended and snapshot.workload is None and (seen := watcher.last_seen()):
             snapshot = replace(snapshot, workload=seen.workload, missing=seen.missing, queue=seen.queue, user=seen.user)
         if self._error and run.outcome == "failed":
-            snapshot = reader.with_error(snapshot, self._error, spark)
+            snapshot = reader.with_error(snapshot, self._error)
         missing = (*snapshot.missing, *(() if snapshot.has_ended else watcher.notes))
-        snapshot = replace(snapshot, cell=run, samples=tuple(watcher.samples), missing=missing)
+        snapshot = without_secrets(replace(snapshot, cell=run, samples=tuple(watcher.samples), missing=missing))
         if snapshot.workload is None:
             return snapshot
         workload = snapshot.workload.since(run.started_at, run.ended_at)

@@ -79,20 +79,25 @@ def active_session() -> Any:
 
 def read_session(spark: Any, where: Where, since: int = 0) -> Snapshot:
     """`spark` is a SparkSession, or None if none is running. Only the jobs that began at `since` or later are read."""
+    return without_secrets(read_with_secrets(spark, where, since))
+
+
+def read_with_secrets(spark: Any, where: Where, since: int) -> Snapshot:
+    """For a caller that has more to add. Secrets are hidden last, while the settings can still give them away."""
     snapshot, recorder = priced(_read(spark, where, since), where.prices), lines.recorder
-    snapshot = without_secrets(replace(snapshot, notebook=recorder.notebook(since) if recorder else None))
     if recorder is None:
         return snapshot
+    snapshot = replace(snapshot, notebook=recorder.notebook(since))
     # The last cell's error still stands if no job has begun since.
     failed_at, error = recorder.failure or (0, None)
     jobs = snapshot.work.jobs
     begun_at = max(
         [since, int(snapshot.conf.get("spark.app.startTime", "0").strip() or 0), *(job.started_at or 0 for job in jobs)]
     )
-    return with_error(snapshot, error, spark) if error and spark and failed_at > begun_at else snapshot
+    return with_error(snapshot, error) if error and spark and failed_at > begun_at else snapshot
 
 
-def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot:
+def with_error(snapshot: Snapshot, error: BaseException) -> Snapshot:
     """Add a cell's exception if it came from Spark. A driver that runs out of heap tells nobody else."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, KeyboardInterrupt) or not any(name.startswith(("pyspark.", "py4j.")) for name in modules):
@@ -103,9 +108,7 @@ def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot
     told = diagnostic_lines(f"{name}: {said}")
     if isinstance(error, ConnectionError):
         told = ("py4j.protocol.Py4JNetworkError: Answer from Java side is empty",)
-    secrets = context_conf(spark) if spark and not snapshot.has_ended and not isinstance(error, OSError) else {}
-    cleaned = without_secrets(Snapshot(source="session", conf=secrets, messages=told))
-    return replace(snapshot, messages=(*snapshot.messages, *cleaned.messages))
+    return replace(snapshot, messages=(*snapshot.messages, *told))
 
 
 def is_interrupt(error: BaseException | None) -> bool:
@@ -143,20 +146,19 @@ def context_conf(spark: Any) -> dict[str, str]:
 
 
 def before_cell(spark: Any, where: Where) -> tuple[Target, Snapshot]:
-    """Return where to watch the session, and its settings. Only the driver is asked."""
+    """Return where to watch the session, and its settings, secrets included. Only the driver is asked."""
     if not spark_connect.is_connect(spark):
         driver = read_driver(spark)
-        return _target(driver, where), without_secrets(_of_driver(spark, driver))
+        return _target(driver, where), _of_driver(spark, driver)
     server = spark_connect.read_server(spark)
-    snapshot = Snapshot(source="session", conf=server.conf, app_id=server.app_id)
-    return _connect_target(server, where), without_secrets(snapshot)
+    return _connect_target(server, where), Snapshot(source="session", conf=server.conf, app_id=server.app_id)
 
 
 def during_cell(spark: Any, where: Where) -> tuple[Target, Snapshot]:
     """Return what `before_cell` does, for a session that the running cell has started."""
     driver = glimpse_driver(spark, local_conf(os.environ).keys)
     snapshot = Snapshot(source="session", conf=driver.context, spark_version=driver.version, app_id=driver.app_id)
-    return _target(driver, where), without_secrets(snapshot)
+    return _target(driver, where), snapshot
 
 
 def with_cluster(snapshot: Snapshot, cluster: Cluster | None) -> Snapshot:

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tuning_assistant.errors import SourceError
+from tuning_assistant.privacy.scrubbing import without_secrets
 from tuning_assistant.snapshot.cluster import NOTHING, Resources
 from tuning_assistant.snapshot.facts import Sample, Snapshot
 from tuning_assistant.snapshot.notes import Note, note
@@ -65,7 +66,7 @@ class Watcher:
     """After each look, `seen` gets the session as it then is. A look that fails is tried again."""
 
     def __init__(self, spark: Any, where: Where, seen: Callable[[Snapshot], None] = lambda _: None) -> None:
-        self.latest: Snapshot | None = None  # with only the jobs that began since the watch did
+        self.latest: Snapshot | None = None  # with its secrets, and only the jobs that began since the watch did
         self.samples: list[Sample] = []
         self.started_at = 0
         self.tails: dict[str, str | None] = {}  # of dead executors' logs, which YARN may take away later
@@ -97,7 +98,7 @@ class Watcher:
         self._done.set()
 
     def last_seen(self) -> Snapshot | None:
-        """Return the latest look, with what the containers' logs and YARN say now. For a session that has gone."""
+        """For a session that has gone: the latest look, secrets included, and what the containers' logs say now."""
         snapshot, target = self.latest, self._target
         if snapshot is None or target is None:
             return None
@@ -112,7 +113,7 @@ class Watcher:
             try:
                 self._look()
                 if self.latest and not self._done.is_set():
-                    self._seen(self.latest)
+                    self._seen(without_secrets(self.latest))
             except Exception as error:  # Whatever went wrong, a traceback must not land in the cell's output.
                 self._reason = str(error) if isinstance(error, SourceError) else f"{type(error).__name__}."
                 self._failures += not self._done.is_set()
@@ -143,7 +144,7 @@ class Watcher:
         self._ask("ui", lambda: self._glance(target))
         self._ask("rm", lambda: self._sample(target))
         if self._is_stale and time.time() - (self.latest.taken_at or 0) > _REREAD_SECONDS:
-            self._seen(self.latest)  # the sample need not wait for the whole cluster
+            self._seen(without_secrets(self.latest))  # the sample need not wait for the whole cluster
             self._read_cluster(target)
 
     def _glance(self, target: Target) -> None:
