@@ -75,7 +75,8 @@ def step_location(
 def with_lines(context: Context, location: Location, action: Span, *others: Line | None) -> Location:
     """The first line that is known leads, and the action's own comes last."""
     lines = [*filter(None, others), context.lines.line(*action.frames[0])]
-    texts = dict.fromkeys(cut(safe_code(text), _LINE_CHARS) for line in lines for text in line.text.split("\n"))
+    safe = safe_code(*(text for line in lines for text in line.text.split("\n")))
+    texts = dict.fromkeys(cut(text, _LINE_CHARS) for text in safe)
     return replace(location, line=context.lines.label(lines[0]), code="\n".join(texts) or None)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tuning_assistant.privacy.errors import without_data
 from tuning_assistant.privacy.literals import without_literals
-from tuning_assistant.privacy.secrets import HIDDEN, SECRET_START, public_text
+from tuning_assistant.privacy.secrets import HIDDEN, SECRET_NAME, SECRET_START, public_text
 from tuning_assistant.units import cut
 
 # What SQL and command lines spell without "=": PASSWORD 'x', IDENTIFIED BY 'x', --token x; and signed addresses.
@@ -17,9 +17,7 @@ _SPOKEN_SECRET = re.compile(
     re.I,
 )
 _OPAQUE = re.compile(r"(?=.*[0-9])(?=.*[A-Z])(?=.*[a-z])[A-Za-z0-9+=]{32,}")
-_SECRET_IN_CODE = re.compile(
-    r"pass(w|\b)|pwd|secret|token|credential|(access|api|account|private).?key|jdbc|://\S*[@?]|[A-Za-z0-9+/=]{32}", re.I
-)
+_SECRET_IN_CODE = re.compile(r"pass\b|pwd|jdbc|://\S*[@?]|[A-Za-z0-9+/=]{32}", re.I)
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _READ_CHARS = 50_000
 _CAUSE = re.compile(r"\nCaused by: (.+)")
@@ -47,9 +45,10 @@ def safe_label(text: str) -> str:
     return public_text(without_literals(text))
 
 
-def safe_code(line: str) -> str:
-    """Return a line of the notebook. If it speaks of a secret, or of an address, none of its strings is shown."""
-    return _STRING.sub(f'"{HIDDEN}"', line) if _SECRET_IN_CODE.search(line) else line
+def safe_code(*lines: str) -> list[str]:
+    """Return lines that belong together. If one speaks of a secret, or of an address, no string of theirs is shown."""
+    is_telling = any(_SECRET_IN_CODE.search(line) or SECRET_NAME.search(line) for line in lines)
+    return [_STRING.sub(f'"{HIDDEN}"', line) if is_telling else line for line in lines]
 
 
 def safe_lines(lines: Iterable[str], limit: int = 500) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     metrics: dict[str, int] = {}  # under the names in sources/plans/metrics.py
     stages: tuple[int, ...] = ()  # where it ran; for an exchange, where it was written
     mode: str = ""  # a join's type, an exchange's partitioning, a window's frame, or "partial" for an aggregate
-    origin: str = ""  # why an exchange is there: "ENSURE_REQUIREMENTS", "REPARTITION_BY_COL", ...; a join's build side
+    origin: str = ""  # why an exchange is there ("REPARTITION_BY_COL"); a join's build side; a window's "ASC" or "DESC"
     count: int | None = None  # the partitions of an exchange, a coalesce or a JDBC scan
     keys: tuple[str, ...] = ()  # what it joins, groups, partitions or sorts by; a scan's partition columns
     other_keys: tuple[str, ...] = ()  # a join's right side; a window's order; the columns that a scan prunes by

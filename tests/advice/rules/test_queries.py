@@ -11,6 +11,7 @@ import tuning_assistant as ta
 from tests.advice.rules.runs import Took, run, stage
 from tools.provoked.checks import fires, quiet
 from tools.queries.rewrites import BY_NAME, recording
+from tuning_assistant.privacy.text import safe_code
 from tuning_assistant.snapshot.notebook import Span
 
 
@@ -110,3 +111,35 @@ def test_a_huge_partition_matters_only_where_it_spills():
     quiet("huge-partition", run(huge))
     spilling = replace(huge, totals=replace(huge.totals, disk_spill_bytes=10**10))
     assert "6 GiB" in fires("huge-partition", run(spilling)).title
+
+
+@pytest.mark.parametrize(
+    ("order", "rewrite"),
+    [
+        ("t#2L ASC NULLS FIRST", 'F.min_by(F.struct("*"), "t")'),
+        ("t#2L DESC NULLS LAST, u#3L DESC NULLS LAST", 'F.max_by(F.struct("*"), F.struct("t", "u"))'),
+        ("t#2L DESC NULLS LAST, u#3L ASC NULLS FIRST", 'F.max_by(F.struct("*"), ...)'),
+    ],
+)
+def test_a_ranks_rewrite_keeps_the_row_that_the_window_put_first(order, rewrite):
+    printed = f"+- Window [row_number() windowspecdefinition(k#1L, {order}) AS n#4], [k#1L], [{order}]\n   +- Scan csv"
+    (parsed,) = (
+        each
+        for each in ta.explain(f"== Physical Plan ==\n{printed}")._diagnosis.queries[0].query.plan
+        if each.name == "Window"
+    )
+    snapshot = recording("rank-then-filter")[0][0]._predictor.snapshot
+
+    def reordered(each):
+        return replace(each, other_keys=parsed.other_keys, origin=parsed.origin) if each.name == "Window" else each
+
+    queries = tuple(replace(each, plan=tuple(map(reordered, each.plan))) for each in snapshot.workload.queries)
+    assert (
+        rewrite
+        in ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, queries=queries))).diagnose()[0].example
+    )
+
+
+def test_a_variable_is_hidden_beside_the_line_that_takes_it_for_a_password():
+    lines = safe_code('x = "Planted-1"', 'reader.option("password", x)') + safe_code('pw = "Planted-1"')
+    assert "Planted" not in "".join(lines) and safe_code('df.where("a > 1")') == ['df.where("a > 1")']

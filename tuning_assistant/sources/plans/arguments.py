@@ -59,6 +59,7 @@ def described(name: str, text: str) -> dict[str, Any]:
         return {
             "keys": _columns(" ".join(each for each in rest if each not in order)),
             "other_keys": _columns(" ".join(order)),
+            "origin": " ".join(dict.fromkeys(re.findall(r" (ASC|DESC)\b", " ".join(order)))),
             "mode": "shrinking" if _SHRINKING.search(text) else "sliding" if _SLIDING.search(text) else "",
             "functions": tuple(dict.fromkeys(re.findall(r"\b(row_number|dense_rank|rank)\(", lists[0]))),
         }

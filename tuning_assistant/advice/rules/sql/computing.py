@@ -110,29 +110,35 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
 @query_rule(
     "rank-then-filter",
     threshold="A ranking window over 500,000 rows, of which a filter keeps 1% or less",
-    fix="`max_by`",
+    fix="`min_by` or `max_by`",
 )
 def rank_then_filter(context: Context) -> Iterator[Suspect]:
     for window in steps(context, "Window"):
         kept, shuffle = window.above(), window.fed_by("Sort", "WindowGroupLimit")
-        keys, order, moved = window.operator.keys, (*window.operator.other_keys, "time")[0], shuffle.rows or 0
+        keys, order, moved = window.operator.keys, window.operator.other_keys or ("time",), shuffle.rows or 0
         ranks_many = window.operator.functions and keys and moved >= MANY_ROWS
         if ranks_many and kept and kept.name == "Filter" and (kept.rows or 0) <= moved / 100:
+            first = {"ASC": "min_by", "DESC": "max_by"}.get(window.operator.origin)
+            by = quoted(order) if len(order) == 1 else f"F.struct({quoted(order)})"
+            in_sql = order[0] if len(order) == 1 else f"struct({', '.join(order)})"
+            if first is None:
+                first, by, in_sql = "max_by", "...", "..."
             yield Suspect(
                 window,
                 0.8 * seconds_of(*window.down_to(shuffle)),
                 f"{rows(moved)} of {source(window)} are shuffled and ranked, to keep {amount(kept.rows or 0)}",
                 f"The window sorts every row of each {listing(keys)} before the filter drops nearly all of them.",
-                "For the first row of each group, an aggregate shrinks the groups before the shuffle.",
-                f'{frame(window)}.groupBy({quoted(keys)}).agg(F.max_by(F.struct("*"), "{order}"))',
-                f"SELECT max_by(struct(*), {order}) FROM {frame(window)} GROUP BY {', '.join(keys)}",
+                "For the first row of each group, an aggregate shrinks the groups before the shuffle. Unlike "
+                "the window, it keeps one row of several that tie, and passes over a null in the order.",
+                f'{frame(window)}.groupBy({quoted(keys)}).agg(F.{first}(F.struct("*"), {by}))',
+                f"SELECT {first}(struct(*), {in_sql}) FROM {frame(window)} GROUP BY {', '.join(keys)}",
                 is_doubtful=True,
             )
 
 
 @query_rule(
     "window-then-distinct",
-    threshold="A window over 100,000 rows, of which removing duplicates then keeps 1% or less",
+    threshold="A window over 500,000 rows, of which removing duplicates then keeps 1% or less",
     fix="`groupBy`",
 )
 def window_then_distinct(context: Context) -> Iterator[Suspect]:
