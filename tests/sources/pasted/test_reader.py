@@ -180,6 +180,7 @@ def test_text_with_nothing_in_it_is_told_apart(text):
         "<name>yarn.nodemanager.keystore.password</name><value>Planted-1</value>",
         "fs.s3a.secret.key   Planted-1",
         "spark.redaction.regex (?i)vault\nspark.my.vault Planted-1",
+        "spark-submit --conf spark.redaction.regex=queue --queue Planted-1 a.py\nERROR Client: Planted-1 is full",
         "beeline -u jdbc:hive2://h:10009/db;user=a;password=Planted-1 -p Planted-1",
         "beeline -u 'jdbc:hive2://h:10009/db' -n a -p Planted-1",
         "ERROR could not reach jdbc:postgresql://etl:Planted-1@db/sales",
@@ -189,6 +190,10 @@ def test_text_with_nothing_in_it_is_told_apart(text):
 )
 def test_a_planted_secret_is_not_kept(text):
     assert "Planted" not in snapshots.dumps(read_text(text))
+
+
+def test_a_value_nested_without_end_is_unknown():
+    assert "spark.x" not in read_text('spark.conf.set("spark.x", ' + "str(" * 2000).conf
 
 
 def test_too_much_text_or_none_is_refused():

@@ -42,7 +42,7 @@ class Code:
     def _term(self, index: int) -> tuple[str | None, bool, int]:
         """Return a literal, a known variable or its text, whether that is text and no number, and where it ends."""
         token = self.at(index)
-        if token.kind == "name" and token.text == "str" and self.at(index + 1).text == "(":
+        if token.kind == "name" and self.texts(index, index + 2) == "str(" != self.texts(index + 2, index + 4):
             value, _, end = self._term(index + 2)
             return (value, True, end + 1) if self.at(end).text == ")" else (None, True, end)
         if token.kind == "template":

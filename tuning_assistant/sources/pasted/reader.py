@@ -97,7 +97,7 @@ def read_text(text: str) -> Snapshot:
 
     own_rule = {key: conf[key] for key in ("spark.redaction.regex",) if key in conf}
     asked = tuple(_asked(document, entry, own_rule) for entry in entries)
-    secrets = [value for entry in entries if entry.value for value in secret_values({entry.key: entry.value})]
+    secrets = [each for entry in entries if entry.value for each in secret_values(own_rule | {entry.key: entry.value})]
     messages = safe_lines(_messages(document.remaining(), set(secrets)), MAX_MESSAGE_CHARS)
     version = _VERSION.search(whole)
     is_for_a_platform = document.launcher == "gcloud" or emr.is_meant(whole) or re.search(jdbc.SCHEME, whole)
