@@ -63,7 +63,8 @@ def test_recommend_compare_and_report(run, tmp_path):
     assert json.loads(run("compare", saved, saved, "--json")[1])["changes"] == []
     assert run("report", saved, "-o", tmp_path / "page.html", "--goal", "fastest")[0] == 0
     assert "The plan" in (tmp_path / "page.html").read_text()
-    assert run("report", saved, "-o", saved)[0] == 2
+    for source in (saved, f"file://{saved}"):
+        assert run("report", source, "-o", saved)[0] == run("report", saved, "-o", source)[0] == 2
     assert "You get" in run("recommend", "--nodes", "4xn2-standard-8", "--dataproc", "2.2")[1]
 
 
@@ -75,6 +76,8 @@ def test_recommend_compare_and_report(run, tmp_path):
         ["diagnose", __file__],
         ["diagnose", "--nodes", "4xnothing"],
         ["diagnose", "--demo", "idle-queue", "--queue", "a"],
+        ["diagnose", "~nobody-here/log"],
+        ["survey", "~nobody-here/logs"],
         ["explain", "absent"],
         ["recommend", "--demo", "idle-queue", "--export", "yaml"],
         ["report", "--demo", "idle-queue", "-o", "/absent/page.html"],

@@ -132,8 +132,11 @@ def compare(options: argparse.Namespace) -> int:
 
 def report(options: argparse.Namespace) -> int:
     """Write one self-contained HTML page for a ticket."""
+    from tuning_assistant.sources.io.stores import local_path
+
     tuner, changes = _open(options.sources, options), pairs("--set", options.set)
-    if options.sources and Path(options.sources).resolve() == Path(options.output).resolve():
+    source, output = ((local_path(name) or Path(name)).resolve() for name in (options.sources or "-", options.output))
+    if options.sources and source == output:
         raise TuningError("The report would replace its own source. Give another --output.")
     plan = tuner.recommend(options.goal) if options.goal else tuner.what_if(changes) if changes else None
     tuner.report(options.output, plan)
@@ -143,12 +146,14 @@ def report(options: argparse.Namespace) -> int:
 
 def survey(options: argparse.Namespace) -> int:
     """Find which jobs waste a queue, and what that costs."""
+    from tuning_assistant.sources.io.stores import local_path
     from tuning_assistant.store.writing import write_file
 
     for name in filter(None, (options.csv, options.output)):
-        if name != "-" and Path(name).exists() and Path(name).suffix.lower() not in (".csv", ".html", ".htm"):
+        path = local_path(name)  # on another store, the name alone must show that it is no log
+        if name != "-" and (not path or path.exists()) and not name.lower().endswith((".csv", ".html", ".htm")):
             raise TuningError(
-                f"{name!r:.80} is there already, and may be a log. Give a name that ends in .csv or .html."
+                f"{name!r:.80} may be a log, which would be replaced. Give a name that ends in .csv or .html."
             )
     if options.table and not options.csv:
         raise TuningError("--table goes with --csv.")

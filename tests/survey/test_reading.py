@@ -217,9 +217,8 @@ def test_names_stay_text_in_the_report_and_the_spreadsheet(tmp_path, capsys):
     page = (tmp_path / "a.html").read_text()
     assert "<script" not in page and "&lt;script" in page and "<svg" in page
     assert "6 applications held" in capsys.readouterr().out
-    assert main(["survey", str(logs), "--csv", str(logs / "log-0")]) == 2 and (logs / "log-0").read_bytes() == log(
-        0, names[0]
-    )
+    for name in (str(logs / "log-0"), f"file://{logs}/log-0"):
+        assert main(["survey", str(logs), "--csv", name]) == 2 and (logs / "log-0").read_bytes() == log(0, names[0])
 
 
 def test_a_hidden_folder_is_named_and_jobs_with_hidden_names_stay_apart(tmp_path):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -30,6 +29,7 @@ from tuning_assistant.sources.eventlog import finding
 from tuning_assistant.sources.hadoop_conf import local_conf
 from tuning_assistant.sources.io.files import PathLike, path_text, shown_path
 from tuning_assistant.sources.io.http import Endpoint
+from tuning_assistant.sources.io.stores import local_path
 from tuning_assistant.sources.planned import checked_name
 from tuning_assistant.sources.prices import Prices, price_of
 from tuning_assistant.sources.session import reader as session
@@ -135,7 +135,7 @@ def survey(
 
 def _absolute(name: str) -> str:
     """A relative path would mean something else to a later survey's cache, another process or an executor."""
-    return name if "://" in name or name.startswith("file:") else str(Path(name).expanduser().absolute())
+    return name if name.startswith("file:") or not (path := local_path(name)) else str(path.absolute())
 
 
 def _configured() -> tuple[list[str], str | None]:

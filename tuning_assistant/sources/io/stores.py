@@ -33,7 +33,7 @@ class FsspecStore:
     """Local paths, and any address that fsspec knows."""
 
     def entry(self, path: str) -> Entry:
-        if local := _local(path):
+        if local := local_path(path):
             if not local.is_dir() and not local.is_file() and local.exists():
                 raise PermissionError  # a pipe or a device may never end
             return Entry(str(local), (status := local.stat()).st_size, local.is_dir(), status.st_mtime_ns / 1e6)
@@ -42,7 +42,7 @@ class FsspecStore:
         return _fsspec_entry(info)._replace(path=path)
 
     def children(self, path: str) -> list[Entry]:
-        if local := _local(path):
+        if local := local_path(path):
             return [self.entry(str(child)) for child in local.iterdir() if child.is_file() or child.is_dir()]
         filesystem, inner = _remote(path)
         filesystem.invalidate_cache(inner)
@@ -54,7 +54,7 @@ class FsspecStore:
         ]
 
     def open(self, path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
-        if local := _local(path):
+        if local := local_path(path):
             return local.open("rb")
         filesystem, inner = _remote(path)
         opened: IO[bytes] = filesystem.open(inner, "rb")
@@ -62,7 +62,7 @@ class FsspecStore:
 
     def writable(self, path: str) -> str:
         """Return the file that a write to this path replaces, which for a link is its target."""
-        local = _local(path)
+        local = local_path(path)
         if local.is_dir() if local else _remote(path)[0].isdir(path):
             raise IsADirectoryError
         if local and local.exists() and not (local.is_file() and os.access(local, os.W_OK)):
@@ -71,7 +71,7 @@ class FsspecStore:
 
     def create(self, path: str, content: bytes, *, like: str) -> None:
         """Write a new file, with the permissions of the file `like` if that exists."""
-        if not (local := _local(path)):
+        if not (local := local_path(path)):
             _remote(path)[0].pipe_file(path, content)
             return
         with local.open("xb") as file:
@@ -82,13 +82,13 @@ class FsspecStore:
             os.fsync(file.fileno())
 
     def make_folder(self, path: str) -> None:
-        if local := _local(path):
+        if local := local_path(path):
             local.mkdir(parents=True, exist_ok=True)
         else:
             _remote(path)[0].makedirs(path, exist_ok=True)
 
     def move(self, path: str, target: str) -> None:
-        if local := _local(path):
+        if local := local_path(path):
             local.replace(target)
         else:
             _remote(path)[0].mv(path, target)
@@ -191,10 +191,11 @@ def _fsspec_entry(info: dict[str, Any]) -> Entry:
     return Entry(info["name"], info.get("size") or 0, info["type"] == "directory", seconds * 1000)
 
 
-def _local(path: str) -> Path | None:
+def local_path(path: str) -> Path | None:
+    """Return None for a path on another store."""
     if path.startswith("file:"):
         return Path("/" + path.removeprefix("file:").lstrip("/"))
-    return None if "://" in path else Path(path).expanduser()
+    return None if "://" in path else Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
 
 
 def _remote(path: str) -> tuple[Any, str]:

@@ -144,7 +144,7 @@ class Server:
         bundle = self._access.ca_bundle or os.environ.get("REQUESTS_CA_BUNDLE")
         if not bundle:
             return True
-        path = Path(bundle).expanduser()
+        path = Path(os.path.expanduser(bundle))  # noqa: PTH111 (never raises)
         if not path.exists():
             raise Fault(f"the CA file {path} does not exist")
         return str(path)
