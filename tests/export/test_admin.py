@@ -6,6 +6,7 @@ import pytest
 
 import tuning_assistant as ta
 from tests.export.consumers import CAPACITY, hadoop_keys, limited, xml_documents
+from tuning_assistant.units import show_seconds
 from tuning_assistant.yarn_config.fair_xml import fair_keys
 
 FAIR = "yarn.scheduler.fair."
@@ -115,3 +116,11 @@ def test_a_queues_largest_container_is_changed_as_yarn_allows():
     assert hadoop_keys(ElementTree.fromstring(raised))[own] == "memory-mb=6144,vcores=2"
     with pytest.raises(ta.TuningError, match="larger containers than the cluster"):
         tuner.what_if(yarn={f"{own}-mb": 10**6})
+
+
+def test_a_request_for_more_data_compares_like_with_like():
+    plan = ta.demo("idle-queue").what_if(data_scale=10)
+    text = words(plan.export("admin"))
+    assert "On 10 times the data" in text and f"in place of {show_seconds(plan.runtime.seconds)}" in text
+    lifted = ta.demo("idle-queue").what_if(yarn=hadoop_keys(xml_documents(plan.export("admin"))[0]), data_scale=10)
+    assert f"in place of {show_seconds(plan.runtime.seconds)}" in words(lifted.export("admin"))

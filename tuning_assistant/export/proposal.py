@@ -1,6 +1,7 @@
 """What to ask of an administrator, and the case for it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.advice.rule import Problem
@@ -47,7 +48,8 @@ class Proposal:
             lines[-1] += f" What stops it then: {listed(next_limits)}."
         if after.grant.executors != before.grant.executors and before.runtime and after.runtime:
             was = show_seconds(before.runtime.seconds)
-            lines[-1] += f" Its jobs would take about {sentences.time_range(after.runtime)}, in place of {was}."
+            whose = "Its jobs" if after.data_scale == 1 else f"On {after.data_scale:g} times the data, its jobs"
+            lines[-1] += f" {whose} would take about {sentences.time_range(after.runtime)}, in place of {was}."
         return lines
 
     def effect_on_others(self) -> list[str]:
@@ -83,7 +85,8 @@ class Proposal:
 
 
 def proposal(prediction: Prediction) -> Proposal:
-    evaluate, changes = Predictor.after(prediction).evaluate, prediction.changes
+    changes = prediction.changes
+    evaluate = partial(Predictor.after(prediction).evaluate, data_scale=prediction.data_scale)
     after = prediction if prediction.yarn else _lifted(prediction)
     found = diagnose(Predictor.after(prediction), rules_on("Failures")).found
     failures = tuple(each.problem for each in found if each.problem.yarn)
