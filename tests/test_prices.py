@@ -20,6 +20,7 @@ def test_a_dataproc_worker_of_unknown_kind_gives_a_range_or_nothing():
     price = dataproc_price(Resources(13536, 4))
     assert price.low < price.usd == list_price("n2-standard-4").usd < price.high
     assert dataproc_price(Resources(50_000, 4)) is None
+    assert not any(dataproc_price(Resources(26_448, vcores)) for vcores in (1, 7, 15))
 
 
 def test_without_a_price_there_are_no_dollars():

@@ -16,6 +16,7 @@ from tuning_assistant.spark.messages.failure import Kind
 
 WAITING_SECONDS = 4
 STRAGGLER_RATIO, STRAGGLER_SECONDS = 3, 5
+_FORMER_MOST_FAILURES = "spark.yarn.max.executor.failures"  # before Spark 3.5
 _BLAMELESS = (Kind.PREEMPTED, Kind.DECOMMISSIONED, Kind.RELEASED)
 
 
@@ -86,7 +87,8 @@ def _has_given_up(snapshot: Snapshot) -> bool:
     most = settings.integer(MAXIMUM) if settings.flag(DYNAMIC) else settings.integer(INSTANCES, DEFAULT_INSTANCES)
     endings = [how_it_ended(each.removed_reason or "") for each in workload.executors if each.removed_at]
     blameless = sum(ending is None or ending.kind in _BLAMELESS for ending in endings)
-    allowed = settings.integer("spark.executor.maxNumFailures", max(3, 2 * most))
+    given = (settings.text("spark.executor.maxNumFailures") or settings.text(_FORMER_MOST_FAILURES) or "").strip()
+    allowed = int(given) if given.isdecimal() else max(3, 2 * most)
     return not samples[-1].application.memory_mb and len(workload.executors) - blameless >= allowed
 
 

@@ -17,6 +17,7 @@ _NO_EXECUTOR = "Initial job has not accepted any resources"
 _UNKNOWN_QUEUE = re.compile(r"to (unknown|non-leaf|ambiguous) queue ?: ?([\w.-]{1,100})")
 _STARTED = re.compile(r"state: (RUNNING|FINISHED)")
 _ACCEPTED_AT = re.compile(r"(\d\d):(\d\d):(\d\d)\D.{0,100}?(application_\w+) \(state: ACCEPTED")
+_DAY_SECONDS = 86_400
 _LONG_WAIT_SECONDS = 30
 
 
@@ -139,7 +140,10 @@ def _waited_seconds(messages: Sequence[str]) -> int:
     """spark-submit reports an unchanged state once a second, and from Spark 3.5 only every 30 seconds."""
     reports = [at for at in map(_ACCEPTED_AT.search, messages) if at]
     times = [int(at[1]) * 3600 + int(at[2]) * 60 + int(at[3]) for at in reports if at[4] == reports[-1][4]]
-    return max(_joined(messages).count("state: ACCEPTED"), max(times, default=0) - min(times, default=0))
+    span = max(times, default=0) - min(times, default=0)
+    if span > _DAY_SECONDS / 2:  # midnight came in between
+        span = (times[-1] - times[0]) % _DAY_SECONDS
+    return max(_joined(messages).count("state: ACCEPTED"), span)
 
 
 def named_limit(messages: Sequence[str]) -> NoStart | None:

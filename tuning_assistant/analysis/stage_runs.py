@@ -143,7 +143,7 @@ class StageRun:
 
     def _last_wave_seconds(self) -> float:
         slots, tasks = self.last_slots, self.stage.tasks
-        if self.has_slow_task or not slots == self.first_slots == round(self.slots) or tasks < slots:
+        if self.has_slow_task or not slots == self.first_slots == round(self.slots) or not 0 < slots <= tasks:
             return 0.0
         if not 0 < tasks % slots <= LAST_WAVE_SHARE * slots:
             return 0.0

@@ -10,7 +10,8 @@ _PYTHON_OVERHEAD = "0.4"
 
 
 def defaults(conf: Mapping[str, str]) -> dict[str, str]:
-    keys = {"cores": "4"} | ({"memoryOverheadFactor": _PYTHON_OVERHEAD} if conf.get("spark.yarn.isPython") else {})
+    is_python = conf.get("spark.yarn.isPython", "").strip().lower() == "true"
+    keys = {"cores": "4"} | ({"memoryOverheadFactor": _PYTHON_OVERHEAD} if is_python else {})
     sizes = {f"spark.{role}.{name}": value for role in ("driver", "executor") for name, value in keys.items()}
     scaling = {"enabled": "true", "shuffleTracking.enabled": "true", "minExecutors": "2"}
     return sizes | {f"spark.dynamicAllocation.{name}": value for name, value in scaling.items()}

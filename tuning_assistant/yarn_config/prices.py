@@ -44,9 +44,8 @@ def dataproc_price(worker: Resources) -> Price | None:
     names = [
         f"{family}-{kind}-{worker.vcores}" for family in _GOOGLE_RATES for kind in ("standard", "highmem", "highcpu")
     ]
-    fitting = {
-        name: _hourly(machine(name)) or 0 for name in names if 0 < worker.vcores < 1000 and _is_size(name, worker)
-    }
+    is_on_offer = 0 < worker.vcores < 1000 and worker.vcores % 2 == 0
+    fitting = {name: _hourly(machine(name)) or 0 for name in names if is_on_offer and _is_size(name, worker)}
     if not fitting:
         return None
     name, usd = next(iter(fitting.items()))

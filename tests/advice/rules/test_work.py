@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.rules.runs import START, Took, run, stage
@@ -109,3 +110,9 @@ def test_hdfs_read_from_other_nodes():
 @pytest.mark.parametrize("location", ["s3://lake/sales", "gs://lake/sales", None])
 def test_an_object_store_has_no_locality(location):
     quiet("poor-locality", remote_read(location))
+
+
+def test_a_run_whose_executors_were_not_recorded_is_diagnosed():
+    one = stage([0.1], 1)
+    unrecorded = run(replace(one, ended_at=one.ended_at + 400), executors=0, conf={"spark.executor.instances": "2"})
+    assert not list(ta.Tuner(unrecorded).diagnose())

@@ -310,6 +310,12 @@ def test_a_fair_queues_largest_container_replaces_its_parents_whole():
     assert granted([ta.Node(8, 32768, 3)], {"spark.executor.cores": 4}, yarn=yarn, queue="root.p.c") == 2
 
 
+@pytest.mark.parametrize(("first", "is_long"), [("23:59:59", False), ("23:50:00", True)])
+def test_a_wait_may_cross_midnight(first, is_long):
+    line = "26/01/0{} INFO Client: Application report for application_1_0001 (state: ACCEPTED)"
+    assert ("waited" in repr(ta.explain("\n".join(map(line.format, (f"5 {first}", "6 00:00:00")))))) == is_long
+
+
 def test_two_applications_first_reports_are_no_wait():
     line = "26/01/05 1{0}:00:00 INFO Client: Application report for application_1_000{0} (state: ACCEPTED)"
     assert not list(ta.explain("\n".join(map(line.format, (1, 2)))))

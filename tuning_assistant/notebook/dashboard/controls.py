@@ -111,7 +111,7 @@ class Size(SparkControl):
     def move(self, draft: Draft, text: str) -> None:
         if re.fullmatch(r"\d{1,5}(\.\d{1,3})?", text):
             is_gib = not self.key.startswith("spark.sql.") and float(text) < _LEAST_MB
-            text = spell_size(round(float(text) * (1024 if is_gib else 1)) * MIB)
+            text = spell_size(round(float(text) * 1024) * (MIB if is_gib else 1024))
         super().move(draft, text)
 
 
