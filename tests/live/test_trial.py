@@ -58,6 +58,15 @@ def test_a_trial_finds_fewer_tasks(kernel):
     assert "<svg" in kernel.value("result._repr_html_()") and found["cell"].startswith("spark.conf.set(")
 
 
+def test_a_short_run_that_compiled_new_code_is_not_the_one_that_is_timed(kernel):
+    kernel.run(
+        "from tuning_assistant.api.trial import _timed\n"
+        "fresh = [Experiments(spark.range(9).selectExpr(f'{name}(id)')) for name in ('cbrt', 'sinh')]"
+    )
+    assert kernel.value("[fresh[0].run({}, None).is_cold for _ in range(2)]") == [True, False]
+    assert not kernel.value("_timed(fresh[1], {}, 1e3, float('inf')).is_cold")
+
+
 def test_a_budget_stops_a_run(kernel):
     assert "The time ran out" in kernel.value("ta.trial(stuck, budget=2).sentence")
 

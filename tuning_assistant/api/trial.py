@@ -14,14 +14,15 @@ from tuning_assistant.api.json import as_json
 from tuning_assistant.errors import TuningError
 from tuning_assistant.render import trials as words
 from tuning_assistant.render.html import fill
-from tuning_assistant.sources.session.experiments import Experiments
+from tuning_assistant.sources.session.experiments import Experiments, Ran
 from tuning_assistant.units import parse_seconds
 
 if TYPE_CHECKING:
     import pandas
 
 _WARM_UP_SECONDS, _MOST_WARM_UPS = 30, 3
-_LOSING, _LOSING_SECONDS = 1.5, 2  # a run is stopped once it has taken this many times the best one, and this much more
+_SHORT_SECONDS = 15  # a longer run hardly shows that its code had to be compiled first
+_LOSING, _LOSING_SECONDS = 1.5, 4  # a run is stopped once it has taken this many times the best one, and this much more
 _MOST_RUNS = 100
 
 
@@ -74,7 +75,8 @@ class Trial:
 def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress: bool = True) -> Trial:
     """Really run a DataFrame under several settings, throwing its rows away, and find the fastest.
 
-    `runs` timed runs follow a warm-up of at most 30 seconds. `budget` limits the whole, in seconds or as "10min".
+    `runs` timed runs follow a warm-up of at most 30 seconds, and a short run that compiled new code is made twice.
+    `budget` limits the whole, in seconds or as "10min".
 
     >>> ta.trial(orders.join(customers, "id").groupBy("region").count(), runs=5, budget="10min")
     """
@@ -83,9 +85,8 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
     deadline, experiments = time.monotonic() + _seconds(budget), Experiments(df)
     barred, done = sorted(experiments.sensitive_to()), list[trials.Run]()
 
-    def run(changes: trials.Tried, predicted: float | None, most_seconds: float) -> trials.Run:
-        most_seconds = max(min(most_seconds, deadline - time.monotonic()), 0)
-        ran = experiments.run(changes, most_seconds if most_seconds < math.inf else None)
+    def run(changes: trials.Tried, predicted: float | None, best_seconds: float) -> trials.Run:
+        ran = _timed(experiments, changes, best_seconds, deadline)
         if ran.error and ran.outcome == "failed" and not changes:
             raise ran.error
         snapshot = experiments.snapshot(ran) if ran.outcome == "finished" else None
@@ -100,10 +101,24 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
             changes, predicted = choice
             bar.set_description(f"Running {words.described(trials.Run(changes, None, 0, ''))}")
             best = min((each.seconds for each in done if each.outcome == "finished"), default=math.inf)
-            done.append(run(changes, predicted, _LOSING * best + _LOSING_SECONDS if changes else math.inf))
+            done.append(run(changes, predicted, best if changes else math.inf))
             bar.update()
             choice = trials.next_run(done, runs - len(done), barred) if len(done) < runs else None
     return Trial(done, barred, is_late=choice is not None)
+
+
+def _timed(experiments: Experiments, changes: trials.Tried, best_seconds: float, deadline: float) -> Ran:
+    """New code can make a short run take twice as long, so such a run is only a warm-up for its repeat."""
+
+    def once() -> Ran:
+        seconds = max(min(_LOSING * best_seconds + _LOSING_SECONDS, deadline - time.monotonic()), 0)
+        return experiments.run(changes, seconds if seconds < math.inf else None)
+
+    first = once()
+    if not first.is_cold or first.seconds > min(_SHORT_SECONDS, deadline - time.monotonic()):
+        return first
+    second = once()
+    return first if second.outcome == "stopped" else second
 
 
 def _warm_up(experiments: Experiments, left_seconds: float) -> None:

@@ -18,6 +18,8 @@ PARTITIONS = "spark.sql.shuffle.partitions"
 ADVISORY = "spark.sql.adaptive.advisoryPartitionSizeInBytes"
 SPLIT = "spark.sql.files.maxPartitionBytes"
 BROADCAST = "spark.sql.autoBroadcastJoinThreshold"
+# Spark keeps 100 generated classes, so settings that run in turns push out each other's, and every run is partly cold.
+KEEPS_CODE = {"spark.sql.codegen.cache.maxEntries": "10000"}
 VCPUS = 2  # of the machine that made the committed recordings
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 
-from tools.accuracy.real.design import CONFIGURATIONS, DEVELOPMENT, HELD_OUT
+from tools.accuracy.real.design import CONFIGURATIONS, DEVELOPMENT, HELD_OUT, KEEPS_CODE
 from tools.accuracy.real.session import add_views, application, changed, sql_of
 
 
@@ -59,11 +59,12 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("queries", nargs="*", default=[*DEVELOPMENT, *HELD_OUT])
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--keep-code", action="store_true", help="let Spark keep all its generated code")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     # The compiler is busy for a JVM's first minutes. This run is the cold one, and the rest let it settle.
     logged = {"spark.eventLog.enabled": "true", "spark.eventLog.dir": options.folder.resolve().as_uri()}
-    with application(logged) as session:
+    with application(logged | (KEEPS_CODE if options.keep_code else {})) as session:  # this holds for the whole JVM
         run(session, options.queries[0], "cold", 0)
         for configuration in ("fixed-1000", "no-broadcast", "fixed-200", "default"):
             with changed(session, CONFIGURATIONS[configuration].settings):

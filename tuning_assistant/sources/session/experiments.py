@@ -35,6 +35,7 @@ class Ran(NamedTuple):
     outcome: str  # "finished", "stopped" or "failed"
     started_at: int
     error: Exception | None = None
+    is_cold: bool = False  # Spark had to compile code for it, which the JVM at first runs slowly
 
 
 class Experiments:
@@ -76,6 +77,7 @@ class Experiments:
         return kinds if kinds or plan.deterministic() else {"scan", "shuffle"}
 
     def run(self, changes: Mapping[str, str], most_seconds: float | None) -> Ran:
+        compilations = self._compilations()
         ended, started_at, clock = threading.Event(), int(time.time() * 1000), time.monotonic()
 
         def stop_when_late() -> None:
@@ -89,7 +91,7 @@ class Experiments:
             stopper.start()
             try:
                 self._frame.write.format("noop").mode("overwrite").save()
-                return Ran(time.monotonic() - clock, "finished", started_at)
+                return Ran(time.monotonic() - clock, "finished", started_at, None, self._compilations() > compilations)
             except BaseException as error:
                 seconds = time.monotonic() - clock
                 if reader.is_interrupt(error) or not isinstance(error, Exception):
@@ -99,6 +101,10 @@ class Experiments:
             finally:
                 ended.set()
                 stopper.join()
+
+    def _compilations(self) -> int:
+        """The driver compiles a stage's code too, so its count also tells what the executors will have to do."""
+        return int(self._spark._jvm.org.apache.spark.metrics.source.CodegenMetrics.METRIC_COMPILATION_TIME().getCount())
 
     def snapshot(self, ran: Ran) -> Snapshot:
         """Return the session under its own settings, with the jobs of one run."""
