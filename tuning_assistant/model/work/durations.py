@@ -82,7 +82,8 @@ class TaskTimes:
         totals = self._stage.totals
         rows = _ROW_SECONDS * (totals.input_records + totals.shuffle_read_records)
         telling = usual**2 / (usual**2 + rows**2) if usual else 0.0
-        if self.runs_python or self.count < _TELLING_TASKS or not totals.shuffle_read_records:
+        reads_shuffle = totals.shuffle_read_records or not (self._divisible or totals.input_bytes)  # which may be empty
+        if self.runs_python or self.count < _TELLING_TASKS or not reads_shuffle:
             telling = 0.0
         # A task that waits for something of its own is not slow to launch.
         seen = min(self.total - totals.run_ms / 1000 + 1.5 * self.cpu, self.total) - rows

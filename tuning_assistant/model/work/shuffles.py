@@ -62,12 +62,17 @@ def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow
 def _shuffle(query: Query, place: int, writer: int, stage: Stage) -> Shuffle:
     exchange, totals = query.plan[place], stage.totals
     count = exchange.count or 1
-    follows = count == query.shuffle_partitions and not exchange.origin.endswith("_NUM") and exchange.mode != "single"
+    follows = follows_settings(exchange, query)
     shuffle = Shuffle(place, writer, totals.shuffle_write_records, count, follows, exchange.mode == "range")
     most_files = totals.shuffle_write_ms / 1000 / _LEAST_FILE_SECONDS
     if count <= _BYPASS_PARTITIONS and most_files < shuffle.blocks(stage.tasks, count, 1) / 2:
         return shuffle._replace(keys=max(most_files / stage.tasks, 1))
     return shuffle
+
+
+def follows_settings(operator: Operator, query: Query) -> bool:
+    is_set_in_code = operator.origin.endswith("_NUM") or operator.mode == "single"
+    return operator.name == "Exchange" and (operator.count or 1) == query.shuffle_partitions and not is_set_in_code
 
 
 def launch_seconds(flow: Flow) -> float:

@@ -15,6 +15,7 @@ from tuning_assistant.units import MIB
 
 _JOIN_DOUBT = 0.6  # of the seconds that a change of method adds or saves
 _SORTING_SHARE, _SLOWEST_SORT = 0.95, 4  # of a sort-merge join's stage, up to this many times the usual
+_LEAST_ON_ROWS = 0.8  # of a stage's CPU time, since most of what a task costs for being one is spent outside that
 _SHUFFLED_SHARE = 0.4  # of the rows' size in memory, once they are compressed
 
 
@@ -164,7 +165,9 @@ def _method(join: Join, was: Method, limits: Limits, growth: float, error: float
 
 def _sorting_pace(stage: Stage, overhead_seconds: float, usual_seconds: float) -> float:
     """Rows that arrive in order sort fast, and those with several keys slowly. A join's own stage tells which."""
-    seen_seconds = _SORTING_SHARE * max(stage.totals.cpu_ms / 1000 - overhead_seconds, stage.totals.cpu_ms / 4000)
+    seen_seconds = _SORTING_SHARE * max(
+        stage.totals.cpu_ms / 1000 - overhead_seconds, stage.totals.cpu_ms / 1000 * _LEAST_ON_ROWS
+    )
     return min(seen_seconds / usual_seconds, _SLOWEST_SORT) if usual_seconds and seen_seconds else 1.0
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tuning_assistant.model.work.shuffles import follows_settings
 from tuning_assistant.model.work.splits import (
     Files,
     ScanRule,
@@ -181,12 +182,16 @@ class StagePlanner:
                 return governed("other", "file-sizes-unknown")
 
         shuffle, totals = rules.shuffle, stage.totals
-        if totals.shuffle_read_bytes and query:
+        follows_plan = bool(query and _reads_by_settings(stage, query))
+        if query and (totals.shuffle_read_bytes or follows_plan):
             if fixed[count] > 0:
                 fixed[count] -= 1
                 return governed("other", "single-partition" if count == 1 else "repartitioned")
             if query.shuffle_partitions and (
-                shuffle.coalesces or count % shuffle.partitions == 0 or count == totals.shuffle_read_records
+                follows_plan
+                or shuffle.coalesces
+                or count % shuffle.partitions == 0
+                or count == totals.shuffle_read_records
             ):
                 return governed("shuffle")
             return governed("other", "count-set-in-code")
@@ -221,6 +226,12 @@ class StagePlanner:
         )
 
 
+def _reads_by_settings(stage: Stage, query: Query) -> bool:
+    """Whether the plan shows it reading a shuffle whose partitions the settings chose, even an empty one."""
+    inputs = (query.plan[at] for each in query.plan if stage.id in each.stages for at in each.inputs)
+    return any(stage.id not in each.stages and follows_settings(each, query) for each in inputs)
+
+
 def _grown(files: Files, growth: float) -> Files:
     """More data comes as more files of the same sizes. Where that leaves a fraction of a file, they change in size."""
     counts = [max(round(count * growth), 1) for _, count in files]
@@ -237,8 +248,12 @@ def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule, growth: flo
     size = stage.totals.shuffle_read_bytes
     expected, (tasks, low, high) = old.tasks(size)[0], new.tasks(int(size * growth))
     if not old.coalesces:
-        shuffles = 1 if new.coalesces else max(stage.tasks // old.partitions, 1)  # a union of several shuffles
-        return tasks * shuffles, low * shuffles, high * shuffles
+        if new.coalesces:
+            return tasks, low, high
+        # A union reads several shuffles, and each round of a show() or take() reads a part of one.
+        is_by_keys = stage.tasks == stage.totals.shuffle_read_records < old.partitions
+        count = math.ceil(tasks if is_by_keys else tasks * stage.tasks / old.partitions)
+        return count, count, count
     if not new.coalesces:
         return tasks, low, high
     # Unequal partitions made the rule miss by some tasks, as they will again.
