@@ -19,6 +19,7 @@ _IN_STEP = 0.5  # tasks that are launched together compute together: 1 if they a
 _ROW_SECONDS = 4.5e-7  # a row takes less than this in most stages, and much more in a few
 _EMPTY_TASKS_LEAST, _EMPTY_TASK_BYTES, _EMPTY_TASK_MS = 100, 16 * 1024, 50
 _TELLING_TASKS = 8  # fewer say more about a cold start than about a task
+_MOST_OVERHEAD_SHARE = 0.8  # of a stage, unless it has too few rows to account for the rest
 _MOST_OVERHEAD = 2.5  # times what is usual
 _USUAL_WAIT, _WARM_UP_RATIO = 0.1, 1.4  # a warm task waits this share of its CPU time; a cold one also computes longer
 _MOST_WARM_UP_SECONDS, _MOST_WARM_UP_SHARE = 2.0, 0.4  # for each slot
@@ -44,7 +45,7 @@ class TaskTimes:
         self.cpu = stage.totals.cpu_ms / 1000
         self._gc_share = min(max(stage.totals.gc_ms, 0) / 1000 / self.total, 0.5) if count else 0.0
         self.nearly_empty = _is_nearly_empty(stage)
-        self._divisible = divisible
+        self._divisible, self._usual = divisible, usual_overhead
         # Runs split the slots among them, so replaying them costs the square of their number.
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._split(usual_overhead, slots)
@@ -97,7 +98,9 @@ class TaskTimes:
             # Opening a file or a shuffle costs a task about as much again as launching it.
             launching = 2 * self.count * (spread.duration_ms[MEDIAN] - spread.run_ms[MEDIAN]) / 1000
             pace = max(pace, launching / usual)
-        return min(usual * pace, max(self.total - rows, self.total / 2)), pace
+        timed = self.total - (totals.run_ms - totals.shuffle_write_ms) / 1000  # Spark times about half of the overhead
+        most = max(self.total - rows, self.total / 2, min(2 * timed, self.total * _MOST_OVERHEAD_SHARE))
+        return min(usual * pace, most), pace
 
     def _warm_up(self) -> float:
         """Return the task seconds that look like the JVM compiling code: a task that computes, and yet often waits."""
@@ -114,9 +117,10 @@ class TaskTimes:
         count = max(round(self.count * plan.tasks / self._stage.tasks), 1)
         grown = (self.work - self.warm_up) * plan.growth + self.warm_up
         work = max(grown + plan.join_seconds + more_seconds, _LEAST_WORK * grown)
-        overhead = max(
-            self._fixed * self.count + self.overhead_change(plan), count * min(self._fixed, _DISPATCH_CPU_SECONDS)
-        )
+        had = self._fixed * self.count
+        # Where the stage had less overhead than is usual, a cut leaves it its share of that, and not nothing.
+        left = had * min(1 + plan.overhead_seconds / self._usual, 1) if self._usual else 0.0
+        overhead = max(had + self.overhead_change(plan), left, count * min(self._fixed, _DISPATCH_CPU_SECONDS))
         key = (count, plan.shape, work, self._fixed if not plan.overhead_seconds else overhead / count, plan.added)
         if key not in self._runs:
             if len(self._runs) > 64:
