@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 DEVELOPMENT = ("tpch-1", "tpch-3", "tpch-5", "tpch-13", "tpch-18", "tpch-20", "tpcds-51", "tpcds-65", "tpcds-97")
 HELD_OUT = ("tpch-7", "tpch-9", "tpch-10", "tpch-12", "tpch-17", "tpcds-50", "tpcds-67")
 # For `make tuning`, each with its scale. None was run while the model or the trial was developed. They are the first
-# six of a seeded shuffle of TPC-DS that took 2 to 5 seconds.
-TUNED = {f"tpcds-{number}": 3 for number in (56, 35, 31, 54, 77, 36)}
+# six of a seeded shuffle of TPC-DS that took 1.5 to 3.5 seconds, and under 40 with bad settings.
+TUNED = {f"tpcds-{number}": 3 for number in (5, 15, 70, 68, 82, 9)}
 
 ADAPTIVE = "spark.sql.adaptive.enabled"
 PARTITIONS = "spark.sql.shuffle.partitions"
