@@ -92,6 +92,12 @@ def test_a_damaged_cache_costs_only_time(tmp_path, monkeypatch):
     assert len(ta.survey(tmp_path).applications) == 1
 
 
+def test_a_folder_named_eventlog_is_only_a_folder(tmp_path):
+    (tmp_path / "eventlog").mkdir()
+    folder_of(tmp_path / "eventlog", log(1, tags="dag_Sales"), log(2, tags="dag_sales"))
+    assert list(ta.survey(tmp_path).jobs.runs) == [2]
+
+
 def test_several_processes_give_what_one_gives(tmp_path, monkeypatch):
     alone = ta.survey(logs := copies(tmp_path / "logs", 6)).to_dict()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -114,6 +120,7 @@ def test_queue_and_time_choose_the_applications(tmp_path):
     assert [
         len(ta.survey(tmp_path, queue=name).applications) for name in ("etl", "root.etl", "teams", "root", "et")
     ] == [1, 1, 1, 2, 0]
+    assert ta.survey(tmp_path, queue="root.ads").applications.empty
     assert "There are some in etl and root.teams.ads" in repr(ta.survey(tmp_path, queue="et"))
     day = pandas.Timedelta(days=1)
     spans = ({"since": started - day}, {"since": started + day}, {"until": started - day}, {"since": "99999d"})

@@ -3,11 +3,13 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tools.shared_queue.__main__ import holdings, replays
 from tools.shared_queue.record import LIMIT
 from tuning_assistant.advice.survey.period import Period
+from tuning_assistant.advice.survey.replays import Replays
 from tuning_assistant.analysis.queue_use import joined
 from tuning_assistant.api.survey import Survey
 from tuning_assistant.snapshot.surveyed import Listed
@@ -109,3 +111,39 @@ def test_the_dashboard_replays_and_opens_a_run(survey):
     _, chosen, button = dashboard.children[1].children[0].children[0].children
     button.click()
     assert dashboard._opened.children[0].plan._prediction.snapshot.app_id == chosen.value
+
+
+def test_settings_that_spark_would_refuse_are_not_replayed(survey):
+    refused = {"spark.executor.cores": 2, "spark.task.cpus": 4}
+    with pytest.raises(ta.TuningError, match="would refuse"):
+        survey.what_if(changes=refused)
+
+
+@pytest.mark.parametrize(("before", "after"), [(3600, 0), (0, 3600)])
+def test_an_hour_that_the_log_does_not_cover_is_held_and_is_no_wait(survey, before, after):
+    app = next(each for each in survey._period.apps if each.digest.listed and each.digest.executors)
+    seen, rate = app.digest.listed, app.mb_seconds / app.seconds
+    longer = replace(
+        seen,
+        started_at=seen.started_at - 1000 * before,
+        launched_at=seen.launched_at - 1000 * before,
+        ended_at=seen.ended_at + 1000 * after,
+        mb_seconds=round(seen.mb_seconds + 3600 * rate),
+    )
+    cluster = survey._period.cluster
+    period = Period(joined([app.digest], [longer], cluster), cluster, None, None, [], None, None)
+    assert period.apps[0].wait_seconds == pytest.approx(app.wait_seconds, abs=5)
+    assert period.use.held.max() < 1.5 * rate and period.use.unknown.mean() == pytest.approx(rate, rel=0.1)
+    assert Replays(period)._unchanged[0][0].seconds > 3600
+
+
+def test_an_old_application_does_not_stretch_the_period(survey):
+    cluster, day = survey._period.cluster, 86_400_000
+    half = sum(node.total.memory_mb for node in cluster.nodes) // 2
+    listed = [
+        Listed(id="application_1_1", queue="etl", started_at=day, ended_at=71 * day, mb_seconds=70 * 86_400),
+        Listed(id="application_1_2", queue="etl", started_at=70 * day, ended_at=71 * day, mb_seconds=half * 86_400),
+    ]
+    period = Period(joined([], listed, cluster), cluster, None, None, [], None, None, (70 * day, 2**62))
+    assert "held 50% of the cluster" in repr(Survey(period, []))
+    assert Survey(period, []).what_if().utilization_before == pytest.approx(0.5, abs=0.01)

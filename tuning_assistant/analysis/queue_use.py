@@ -17,6 +17,7 @@ from tuning_assistant.snapshot.surveyed import Digest, Listed
 from tuning_assistant.yarn_config.tree import QueueTree
 
 _POINTS = 120
+_UNLOGGED_SECONDS = 120  # a shorter difference from YARN's times is only a start or an end
 _SLOW_START = 1.2  # times that of the quicker applications
 
 
@@ -51,11 +52,22 @@ class Surveyed:
         return (self.ended_at - self.started_at) / 1000
 
     @property
+    def unlogged(self) -> tuple[float, float]:
+        """The seconds that it ran before its log began, in an earlier attempt, and after its log's last event."""
+        listed, summary = self.digest.listed, self.summary
+        if not (listed and listed.launched_at and self.digest.spans):
+            return 0, 0
+        before = (summary.started_at - listed.launched_at) / 1000
+        after = (listed.ended_at - summary.started_at) / 1000 - summary.seconds
+        return before * (before > _UNLOGGED_SECONDS), after * (after > _UNLOGGED_SECONDS)
+
+    @property
     def wait_seconds(self) -> float:
         """From its submission until its first executor, or without a log its first container."""
         listed = self.digest.listed
         if self.digest.spans or listed is None:
-            return max(self.digest.wait_seconds + (self.summary.started_at - self.started_at) / 1000, 0)
+            queued = (self.summary.started_at - self.started_at) / 1000 - self.unlogged[0]
+            return max(self.digest.wait_seconds + queued, 0)
         return max((listed.launched_at or listed.started_at) - listed.started_at, 0) / 1000
 
     def rounded(self, size: Resources | None) -> Resources:
@@ -102,7 +114,7 @@ class Surveyed:
         own = self.summary.queue or "default"
         if self.cluster:
             own = queue_path(self.cluster, own)
-        return f".{queue.removeprefix('root.')}." in f".root.{own.removeprefix('root.')}."
+        return f".{queue}." in f".root.{own.removeprefix('root.')}."
 
 
 def queue_path(cluster: Cluster, name: str) -> str:
@@ -185,12 +197,14 @@ class Use:
 
 def queue_size(cluster: Cluster, queue: str | None) -> Resources:
     tree = QueueTree(cluster)
-    paths = [path for path in tree.queues if queue and f".{path}".endswith(f".{queue.removeprefix('root.')}")]
+    paths = [path for path in tree.queues if queue and f".{path}".endswith(f".{queue}")]
     return tree.maximum(paths[0], "") if paths else tree.whole
 
 
-def use(apps: Sequence[Surveyed], size: Resources | None, in_cores: bool) -> Use:
-    edges = np.linspace(min(app.started_at for app in apps), max(app.ended_at for app in apps) + 1, _POINTS + 1)
+def use(apps: Sequence[Surveyed], size: Resources | None, in_cores: bool, window: tuple[int, int]) -> Use:
+    """Only the time inside the window counts, since the other applications of any other time were not read."""
+    first, last = min(app.started_at for app in apps), max(app.ended_at for app in apps)
+    edges = np.linspace(max(first, window[0]), min(last, window[1]) + 1, _POINTS + 1)
     sums = np.zeros((4, _POINTS))
 
     def add(part: int, times: Sequence[float] | np.ndarray, amounts: np.ndarray) -> None:
@@ -207,8 +221,14 @@ def use(apps: Sequence[Surveyed], size: Resources | None, in_cores: bool) -> Use
         )
         seconds, held, busy, wanted = np.array([(s.seconds, s.held, s.busy, s.wanted) for s in digest.spans]).T
         times = digest.summary.started_at + 1000 * np.concatenate(([0], seconds.cumsum()))
-        times = times.clip(edges[0], edges[-1])
+        times = times.clip(first, last + 1)
         holding, working = (held * each + am) * seconds, busy * each * seconds
+        if unlogged := sum(app.unlogged):
+            before, after = app.unlogged
+            rate = max(total - holding.sum(), 0) / unlogged
+            ends = [times[0] - 1000 * before, times[0], times[-1], times[-1] + 1000 * after]
+            add(2, ends, rate * np.array([before, 0, after]))
+            total -= rate * unlogged
         holding = np.maximum(holding * total / (holding.sum() or 1), working)
         add(0, times, working)
         add(1, times, holding - working)

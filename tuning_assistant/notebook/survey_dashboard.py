@@ -10,6 +10,7 @@ from markupsafe import escape
 from tuning_assistant.advice.survey.sizing import Job
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model import yarn
+from tuning_assistant.model.shared_queue.ledger import emptied
 from tuning_assistant.notebook.dashboard import stops
 from tuning_assistant.render import survey as words
 from tuning_assistant.render.html import fill
@@ -81,7 +82,7 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
     def _sliders(self) -> Any:
         cluster = self._period.cluster
         assert cluster
-        today = yarn.worker_count(cluster)
+        today = self._today = yarn.worker_count(emptied(cluster))
         counts = sorted({today, *stops.counts(1, max(2 * today, 8))})
         self._workers = _slider("Workers", counts, today)
         for each in yarn.admin_controls(cluster, path) if (path := self._survey._replays.busiest_queue) else ():
@@ -106,9 +107,9 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
         changes, spare = self._survey.fixes if self._fixed.value else {}, None
         self._outcome.value = fill("survey", spare="Playing the period again…")
         try:
-            if find_fewest and self._period.cluster:
+            if find_fewest:
                 count = self._survey.fewest_workers(yarn=admin, changes=changes)
-                spare = words.spare_workers(yarn.worker_count(self._period.cluster), count)
+                spare = words.spare_workers(self._today, count)
                 self._workers.value = min(
                     each for each in self._workers.options if each >= (count or self._workers.value)
                 )

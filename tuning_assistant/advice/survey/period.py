@@ -27,6 +27,7 @@ class Period:
     notes: Sequence[Note]
     read_again: ReadAgain
     snapshot_of: Callable[[Surveyed], Snapshot]
+    window: tuple[int, int] = (0, 2**62)  # `since` and `until`, in milliseconds since the epoch
 
     @cached_property
     def apps(self) -> list[Surveyed]:
@@ -68,4 +69,4 @@ class Period:
 
     @cached_property
     def use(self) -> queue_use.Use | None:
-        return queue_use.use(self.apps, self.size, self.in_cores) if self.apps else None
+        return queue_use.use(self.apps, self.size, self.in_cores, self.window) if self.apps else None

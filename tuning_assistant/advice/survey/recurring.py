@@ -47,7 +47,8 @@ def grouped(apps: Sequence[Surveyed]) -> dict[str, list[Surveyed]]:
 def _name(app: Surveyed) -> tuple[str, str]:
     """A scheduler's tag names a job whoever runs it. Each notebook is a job of its own, since they share names."""
     name, user = app.summary.name, app.summary.user or ""
-    if tags := sorted(plain_name(tag) for tag in app.digest.tags if _SCHEDULED.search(tag) and not _PER_RUN.match(tag)):
+    lowered = map(str.lower, app.digest.tags)  # as YARN lists them
+    if tags := sorted(plain_name(tag) for tag in lowered if _SCHEDULED.search(tag) and not _PER_RUN.match(tag)):
         return " ".join(tags), ""
     plain = plain_name(name)
     if _INTERACTIVE.match(name) or name == HIDDEN or (app.digest.is_notebook and plain == name):

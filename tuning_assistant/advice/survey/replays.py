@@ -22,7 +22,7 @@ from tuning_assistant.model.shared_queue.running import Arrival, settings_of
 from tuning_assistant.model.yarn.calculator import largest_true
 from tuning_assistant.snapshot.cluster import Cluster, Resources
 from tuning_assistant.snapshot.notes import Note, note
-from tuning_assistant.snapshot.surveyed import Digest
+from tuning_assistant.snapshot.surveyed import Digest, Phase
 from tuning_assistant.spark.catalog import CURRENT_KEYS, SETTINGS
 from tuning_assistant.spark.settings import Changes, spelled
 from tuning_assistant.yarn_config.tree import QueueTree
@@ -232,11 +232,17 @@ class Replays:
         ]
         again = self._period.read_again([(app.digest.source, changes[app.id]) for app in reworked]) if reworked else []
         phases = {app.id: digest.phases for app, digest in zip(reworked, again, strict=True) if digest}
+        if refused := next((app for app in reworked if phases.get(app.id) == ()), None):
+            raise SettingError(
+                f"Spark would refuse these settings for {refused.id}. survey.open(that id).what_if(...) says why."
+            )
         start_at, cluster, arrivals = self._on_yarn[0].started_at if self._on_yarn else 0, self._idle_cluster, []
         for app in self._on_yarn:
             at, queue, own = (app.started_at - start_at) / 1000, self._paths[app.summary.queue], changes.get(app.id, {})
             if app.digest.phases:
-                digest = replace(self._started_as_usual(app.digest), phases=phases.get(app.id, app.digest.phases))
+                before, after = ([Phase(seconds, 0)] * bool(seconds) for seconds in app.unlogged)
+                work = (*before, *phases.get(app.id, app.digest.phases), *after)
+                digest = replace(self._started_as_usual(app.digest), phases=work)
                 queue = QueueTree(cluster).leaf(moved).path if (moved := own.get("spark.yarn.queue")) else queue
                 arrivals.append(Arrival.of_spark(digest, at, queue, own))
             else:
@@ -264,14 +270,15 @@ class Replays:
 
     def _side(self, cluster: Cluster, played: Sequence[Played], paid_seconds: float) -> Side:
         """A fixed cluster is paid for the whole period, even if the work ends sooner."""
-        ends = [
-            app.started_at / 1000 + each.seconds
-            for app, each in zip(self.replayed, played, strict=True)
-            if each.seconds < math.inf
-        ]
-        seconds = max(ends, default=self.replayed[-1].ended_at / 1000) - self.replayed[0].started_at / 1000
+        since, until = (at / 1000 for at in self._period.window)
+        begin, ends, held = max(self.replayed[0].started_at / 1000, since), [], 0.0
+        for app, each in zip(self.replayed, played, strict=True):
+            if 0 < each.seconds < math.inf:
+                ends.append(min(app.started_at / 1000 + each.seconds, until))
+                inside = max(ends[-1] - max(app.started_at / 1000, since), 0) / each.seconds
+                held += inside * (each.vcore_seconds if self._period.in_cores else each.mb_seconds)
+        seconds = max(max(ends, default=self.replayed[-1].ended_at / 1000) - begin, 0)
         size = queue_use.queue_size(cluster, self._period.queue)
-        held = sum(each.vcore_seconds if self._period.in_cores else each.mb_seconds for each in played)
         room = seconds * (size.vcores if self._period.in_cores else size.memory_mb)
         whole = queue_use.queue_size(cluster, None)
         price = self._period.price

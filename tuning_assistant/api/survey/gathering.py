@@ -129,7 +129,9 @@ def survey(
         whole = snapshot_at(Task(app.digest.source, {}, access, logins))
         return replace(whole, cluster=machines and emptied(machines), queue=app.summary.queue, price=price)
 
-    period = Period(everyone, machines, queue, price, [*map(failed, problems), *notes], read_again, snapshot_of)
+    period = Period(
+        everyone, machines, queue, price, [*map(failed, problems), *notes], read_again, snapshot_of, (first, last)
+    )
     return Survey(period, skipped)
 
 

@@ -35,7 +35,8 @@ def in_folder(store: Store, path: str, since: int) -> list[Log]:
 
 
 def _under(store: Store, entry: Entry, children: list[Entry], since: int, depth: int) -> Iterator[Log]:
-    parts = children if any(_PART.match(child.name) for child in children) else [] if entry.is_folder else [entry]
+    is_rolled = any(_PART.match(child.name) and not child.is_folder for child in children)
+    parts = children if is_rolled else [] if entry.is_folder else [entry]
     if parts:
         written = [part.written_at for part in parts]
         stamp = " ".join(sorted(f"{part.size_bytes}@{part.written_at}" for part in parts)) if all(written) else ""
