@@ -13,6 +13,7 @@ from tools.provoked.checks import fires, quiet
 from tools.queries.rewrites import BY_NAME, recording
 from tuning_assistant.privacy.text import safe_code
 from tuning_assistant.snapshot.notebook import Span
+from tuning_assistant.sources.plans.arguments import described
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -113,33 +114,74 @@ def test_a_huge_partition_matters_only_where_it_spills():
     assert "6 GiB" in fires("huge-partition", run(spilling)).title
 
 
+def edited(name, operator, /, **fields):
+    """Return the findings of a recorded mistake, had some of its operators been otherwise."""
+    snapshot = recording(name)[0][0]._predictor.snapshot
+    queries = tuple(
+        replace(query, plan=tuple(replace(each, **fields) if operator in each.name else each for each in query.plan))
+        for query in snapshot.workload.queries
+    )
+    tuner = ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, queries=queries)))
+    return {each.id: each.example for each in tuner.diagnose()}
+
+
 @pytest.mark.parametrize(
-    ("order", "rewrite"),
+    ("name", "order", "rewrite"),
     [
-        ("t#2L ASC NULLS FIRST", 'F.min_by(F.struct("*"), "t")'),
-        ("t#2L DESC NULLS LAST, u#3L DESC NULLS LAST", 'F.max_by(F.struct("*"), F.struct("t", "u"))'),
-        ("t#2L DESC NULLS LAST, u#3L ASC NULLS FIRST", 'F.max_by(F.struct("*"), ...)'),
+        ("rank-then-filter", "t#2L ASC NULLS FIRST", 'F.min_by(F.struct("*"), "t")'),
+        ("rank-then-filter", "t#2L DESC NULLS LAST, u#3L DESC NULLS LAST", 'max_by(F.struct("*"), F.struct("t", "u"))'),
+        ("rank-then-filter", "t#2L DESC NULLS LAST, u#3L ASC NULLS FIRST", 'F.max_by(F.struct("*"), ...)'),
+        ("global-window", "t#2L DESC NULLS LAST", 'orderBy(F.desc("t"))'),
+        ("window-frame", "t#2L DESC NULLS LAST, u#3L DESC NULLS LAST", 'orderBy("t", "u")'),
+        ("window-frame", "t#2L ASC NULLS FIRST", 'orderBy(F.desc("t"))'),
     ],
 )
-def test_a_ranks_rewrite_keeps_the_row_that_the_window_put_first(order, rewrite):
-    printed = f"+- Window [row_number() windowspecdefinition(k#1L, {order}) AS n#4], [k#1L], [{order}]\n   +- Scan csv"
-    (parsed,) = (
-        each
-        for each in ta.explain(f"== Physical Plan ==\n{printed}")._diagnosis.queries[0].query.plan
-        if each.name == "Window"
-    )
-    snapshot = recording("rank-then-filter")[0][0]._predictor.snapshot
+def test_a_windows_rewrite_keeps_the_meaning_of_its_order(name, order, rewrite):
+    parsed = described("Window", f"[rank() windowspecdefinition(k#1L, {order}) AS n#4], [k#1L], [{order}]")
+    assert rewrite in edited(name, "Window", other_keys=parsed["other_keys"], origin=parsed["origin"])[name]
 
-    def reordered(each):
-        return replace(each, other_keys=parsed.other_keys, origin=parsed.origin) if each.name == "Window" else each
 
-    queries = tuple(replace(each, plan=tuple(map(reordered, each.plan))) for each in snapshot.workload.queries)
-    assert (
-        rewrite
-        in ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, queries=queries))).diagnose()[0].example
+def test_an_anti_join_on_a_range_is_no_not_in_and_stays_an_anti_join():
+    assert "NOT EXISTS" not in edited("not-in", "Join", functions=())["cross-join"]
+    assert '"left_anti")' in edited("cross-join", "Join", mode="LeftAnti")["cross-join"]
+
+
+def test_a_computed_key_is_not_left_out():
+    assert described("Window", "[rank() AS n#4], [user#1, _w0#9], [t#2L ASC NULLS FIRST]")["keys"] == (
+        "user",
+        "<expression>",
     )
+
+
+def test_a_writes_own_sort_is_not_taken_for_its_partitioning():
+    assert "partitionBy(*partition_columns)" in edited("small-writes", "Sort", keys=("day", "user"))["small-writes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "operator", "fields"),
+    [
+        ("idle-join", "Exchange", {"functions": ("count",)}),
+        ("late-filter", "Join", {"mode": "FullOuter"}),
+        ("needless-sort", "WriteFiles", {"name": "GlobalLimit"}),
+    ],
+)
+def test_no_rewrite_is_offered_that_would_give_other_rows(name, operator, fields):
+    assert name in edited(name, "none") and name not in edited(name, operator, **fields)
 
 
 def test_a_variable_is_hidden_beside_the_line_that_takes_it_for_a_password():
     lines = safe_code('x = "Planted-1"', 'reader.option("password", x)') + safe_code('pw = "Planted-1"')
     assert "Planted" not in "".join(lines) and safe_code('df.where("a > 1")') == ['df.where("a > 1")']
+
+
+def test_tables_of_one_name_in_several_folders_are_not_one_table():
+    snapshot = recording("union-of-scans")[0][0]._predictor.snapshot
+    queries = tuple(
+        replace(
+            query,
+            scans=tuple(replace(each, location=f"gs://b/{at}/lineitem/day=1") for at, each in enumerate(query.scans)),
+        )
+        for query in snapshot.workload.queries
+    )
+    found = ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, queries=queries))).diagnose()
+    assert "union-of-scans" not in [each.id for each in found]

@@ -22,6 +22,7 @@ _PUSHED = re.compile(
 )
 _SHRINKING = re.compile(r"Frame, (?!unboundedpreceding)[^,]{1,40}, unboundedfollowing")
 _SLIDING = re.compile(r"Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
+_COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
 _SPARKS_OWN = ("subquery", "dynamicpruning", "pythonUDF", "_groupingexpression", "_w", "spark_grouping_id", "_extract_")
 _MOST_NAMES, _MOST_CHARS = 200, 20_000
 
@@ -52,13 +53,13 @@ def described(name: str, text: str) -> dict[str, Any]:
             "partial" if "partial_" in applied or "merge_" in applied else "distinct" if "(distinct " in applied else ""
         )
         names = dict.fromkeys(re.findall(r"(?:\[|\), )(?:partial_|merge_|finalmerge_)?([a-z_]\w{0,40})\(", applied))
-        return {"keys": _columns(keys), "functions": tuple(names), "columns": _columns(applied), "mode": mode}
+        return {"keys": _keys(keys), "functions": tuple(names), "columns": _columns(applied), "mode": mode}
     if name == "Window" and (lists := _lists(text)):
         rest = [each for each in lists[1:] if each.strip()]
         order = [each for each in rest if re.search(r" (ASC|DESC)\b", each)]
         return {
-            "keys": _columns(" ".join(each for each in rest if each not in order)),
-            "other_keys": _columns(" ".join(order)),
+            "keys": _keys(" ".join(each for each in rest if each not in order)),
+            "other_keys": _keys(" ".join(order)),
             "origin": " ".join(dict.fromkeys(re.findall(r" (ASC|DESC)\b", " ".join(order)))),
             "mode": "shrinking" if _SHRINKING.search(text) else "sliding" if _SLIDING.search(text) else "",
             "functions": tuple(dict.fromkeys(re.findall(r"\b(row_number|dense_rank|rank)\(", lists[0]))),
@@ -133,6 +134,11 @@ def _lists(text: str) -> list[str]:
 def _columns(text: str) -> tuple[str, ...]:
     names = dict.fromkeys(_COLUMN.findall(text))
     return tuple(name for name in names if not name.startswith(_SPARKS_OWN))[:_MOST_NAMES]
+
+
+def _keys(text: str) -> tuple[str, ...]:
+    """A key that is computed has only a name of Spark's. A rewrite that left it out would merge groups."""
+    return _columns(text) + ("<expression>",) * bool(_COMPUTED.search(text))
 
 
 def _functions(text: str) -> tuple[str, ...]:

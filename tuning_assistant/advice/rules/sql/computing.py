@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tuning_assistant.advice.operators import amount, described, listing, rows, source
 from tuning_assistant.advice.rule import Context
-from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, quoted, seconds_of, steps
+from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, ordering, query_rule, quoted, seconds_of, steps
 from tuning_assistant.analysis.query_times import Step, dear_functions
 from tuning_assistant.snapshot.plans import AGGREGATES
 
@@ -35,7 +35,7 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
             example = f'df.withColumn("parsed", F.from_json("{column}", schema)).select("parsed.*")'
         elif any(name.startswith(("rlike", "regexp", "split")) for name in names):
             fix = (
-                "Leave out any leading or trailing .*, which makes a search start again from every "
+                "In rlike, leave out any leading or trailing .*, which makes a search start again from every "
                 "letter. Use contains() or translate() for fixed text, and one pattern in place of several."
             )
             example = f'F.col("{column}").rlike("one|other")  # in place of ".*(one|other).*"'
@@ -60,20 +60,22 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
 def window_frame(context: Context) -> Iterator[Suspect]:
     for window in steps(context, "Window"):
         if window.operator.mode and _microseconds_a_row(window) >= SLOW_ROW_MICROSECONDS:
-            order = (*window.operator.other_keys, "time")[0]
+            order, _ = ordering(window, reverse=True)
             is_sliding = window.operator.mode == "sliding"
             yield Suspect(
                 window,
                 0.9 * window.seconds,
                 f"{described(window)} adds up its whole frame again for every row",
                 "Spark keeps a running value only for a frame that begins at the first row.",
-                "Take the difference of two running totals."
+                "For a sum or a count over a number of rows, take the difference of two running totals. For a maximum, "
+                "or a span of time, first group the rows into coarser steps, so that the frame holds fewer."
                 if is_sliding
-                else "Reverse the order, and let the frame run from the first row to the current one.",
-                "total - F.lag(total, width, 0).over(window)  # where total is the running sum"
+                else "Reverse the order, mirror the frame to begin at the first row, and swap first() and last().",
+                "total - F.lag(total, width, 0).over(window)  # total is the running sum; the frame ends at this row"
                 if is_sliding
-                else f'Window.partitionBy({quoted(window.operator.keys)}).orderBy(F.desc("{order}"))'
-                ".rowsBetween(Window.unboundedPreceding, 0)",
+                else f"Window.partitionBy({quoted(window.operator.keys)}).orderBy({order})"
+                ".rowsBetween(Window.unboundedPreceding, 0)\n"
+                "# in place of rowsBetween(0, Window.unboundedFollowing); a rangeBetween stays one",
                 made_by=(r"(?i:(rows|range) ?between)",),
             )
 
@@ -90,7 +92,7 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
         if not names or final.operator.mode == "partial" or partial.rows_in < MANY_ROWS:
             continue
         column, is_exact = (*final.operator.columns, "value")[0], not names[0].startswith("collect")
-        own = final.down_to(partial)
+        own, count = final.down_to(partial), "countDistinct" if "collect_set" in names else "count"
         yield Suspect(
             final,
             0.75 * seconds_of(*own),
@@ -99,9 +101,9 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
             "If an approximate percentile will do, it needs little memory."
             if is_exact
             else "If the list is only counted, summed or searched afterwards, ask for that directly.",
-            f'F.percentile_approx("{column}", 0.5)'
+            f'F.percentile_approx("{column}", {0.5 if names == ["median"] else "fraction"})'
             if is_exact
-            else f'{frame(final)}.groupBy({quoted(final.operator.keys)}).agg(F.count("{column}"), F.max("{column}"))',
+            else f'{frame(final)}.groupBy({quoted(final.operator.keys)}).agg(F.{count}("{column}"))',
             made_by=(f"(?i:{'|'.join(names)})",),
             also=own,
         )

@@ -131,7 +131,7 @@ def huge_plan(context: Context) -> Problem | None:
     "driver-time",
     topic="Query",
     reads="The notebook's time under `%%tune`, outside any job",
-    threshold="2 s in plain Python, in `createDataFrame` or in listing files",
+    threshold="2 s in plain Python or in `createDataFrame`, or 3 s in listing files",
     fix="Leave the work to Spark; Arrow; fewer folders",
 )
 def driver_time(context: Context) -> Iterator[Problem]:

@@ -40,6 +40,13 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
         small, large = sorted(join.inputs, key=lambda side: side.rows or 0)
         made, most, above = join.rows or 0, large.rows or 0, swollen(join)
         keys = join.operator.keys if small is join.inputs[0] else join.operator.other_keys
+        fix = (
+            "If a column is missing from the condition, add it. Otherwise reduce one side to a row for "
+            "each key before the join."
+        )
+        dataframe = (
+            f'{frame(small)}.groupBy({quoted(keys)}).count().orderBy(F.desc("count")).show(5)  # the repeated keys'
+        )
         if made >= max(EXPLOSION * most, MANY_ROWS) and most:
             later = [step for step in join.ancestors() if step.name in JOINS]
             kept = next((step.rows for step in later if step.rows is not None and step.rows < made / 10), made)
@@ -50,6 +57,14 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
                 f"It was given {rows(most)} and {rows(small.rows or 0)}. Both sides repeat the key, and "
                 "each row meets every row of the other side that has it."
             )
+            dataframe += (
+                f"\n{frame(small)} = {frame(small)}.groupBy({quoted(keys)}).agg(...)  # or "
+                f"dropDuplicates([{quoted(keys)}]); then join"
+            )
+            sql = (
+                f"JOIN (SELECT {', '.join(keys)}, sum(...) AS total FROM {frame(small)} GROUP BY "
+                f"{', '.join(keys)}) one_per_key ON ..."
+            )
         elif _compares_many_pairs(join):
             title = f"{described(join)} compares far more pairs than it keeps"
             seconds, waste = 0.9 * join.stage_seconds, ""
@@ -57,23 +72,21 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
                 f"Many rows share each key, and the condition on {listing(join.operator.columns)} is "
                 "tried on every pair of them."
             )
+            fix = (
+                "Give it a further equality to match on: a column that is missing or, for a range, a bin such as "
+                "the month. The side with the range then needs a row for each bin that it spans."
+            )
+            sql = "JOIN ... ON ... AND one.bin = other.bin  -- beside the condition that it has"
         else:
             continue
-        fix = (
-            "If a column is missing from the condition, add it. Otherwise reduce one side to a row for "
-            "each key before the join."
-        )
         yield Suspect(
             join,
             seconds,
             title,
             evidence,
             "Make the joins that drop rows first, or add their keys to this one's condition. " * bool(waste) + fix,
-            f'{frame(small)}.groupBy({quoted(keys)}).count().orderBy(F.desc("count")).show(5)  # the repeated keys\n'
-            f"{frame(small)} = {frame(small)}.groupBy({quoted(keys)}).agg(...)  # or "
-            f"dropDuplicates([{quoted(keys)}]); then join",
-            f"JOIN (SELECT {', '.join(keys)}, sum(...) AS total FROM {frame(small)} GROUP BY "
-            f"{', '.join(keys)}) one_per_key ON ...",
+            dataframe,
+            sql,
             also=above,
             hides=_LESSER,
         )
@@ -106,22 +119,27 @@ def cross_join(context: Context) -> Iterator[Suspect]:
         if not join.timed.jobs and any(_is_one_row(side) for side in join.inputs):
             continue
         columns, above = join.operator.columns, swollen(join) if (join.rows or 0) > join.rows_in else ()
-        one, other = (*columns, "key", "key")[:2]
-        if join.operator.mode == "LeftAnti" and ("isnull" in join.operator.functions or len(columns) <= 4):
-            fix = "NOT IN has to allow for nulls. NOT EXISTS, or an anti join on equal keys, does not."
-            dataframe = f'{frame(left)}.join({frame(right)}, F.col("{one}") == F.col("{other}"), "left_anti")'
-            sql = f"WHERE NOT EXISTS (SELECT 1 FROM {frame(right)} WHERE {one} = {other})"
+        one = (*columns, "key")[0]
+        if join.operator.mode == "LeftAnti" and "isnull" in join.operator.functions:
+            fix = (
+                "NOT IN has to allow for nulls. NOT EXISTS, or an anti join on equal keys, does not. They give the "
+                "same rows where no key is null."
+            )
+            dataframe = f'{frame(left)}.join({frame(right)}, equal_keys, "left_anti")  # each column of the NOT IN'
+            sql = f"WHERE NOT EXISTS (SELECT 1 FROM {frame(right)} WHERE ...)  -- an = for each column of the NOT IN"
         else:
             fix = (
                 "Give it an equality to match on, and keep the rest as a further condition. For a range, "
-                "put both sides in bins and match the bins. For an OR, make one join for each part."
+                "put both sides in bins and match the bins. For an OR, make one join for each part, and keep "
+                "only once a pair that several find."
             )
             fix += " For an outer join, find the matches in an inner join first, and join those back by key." * (
                 "Outer" in join.operator.mode
             )
             dataframe = f'binned = {frame(left)}.withColumn("bin", F.floor(F.col("{one}") / width))\n'
             dataframe += f"# Give {frame(right)} a row for each bin that it spans, and then:\n"
-            dataframe += f'binned.join({frame(right)}, "bin").where(condition)'
+            how = {"LeftSemi": "left_semi", "LeftAnti": "left_anti"}.get(join.operator.mode, "inner")
+            dataframe += f'binned.join({frame(right)}, (binned.bin == {frame(right)}.bin) & condition, "{how}")'
             sql = f"JOIN {frame(right)} ON floor({one} / width) = bin AND ...  -- an equality first"
         counts = f": {rows(pairs(join)).replace('rows', 'pairs')}" if join.timed.jobs else ""
         condition = (
@@ -151,7 +169,8 @@ def _is_one_row(side: Step) -> bool:
 @query_rule(
     "missed-broadcast",
     threshold=(
-        "A shuffled side under 10 MiB, or under 100 MiB beside one 8 times larger, that the join's type can broadcast"
+        "A shuffled side under 10 MiB beside one 3 times larger, or under 100 MiB beside one 8 times larger, that the "
+        "join's type can broadcast"
     ),
     fix="`broadcast()`, or the threshold where it is turned off",
 )
@@ -240,10 +259,7 @@ def idle_join(context: Context) -> Iterator[Suspect]:
         is_left = join.operator.mode == "LeftOuter"
         kept, added = join.inputs[:: 1 if is_left else -1]
         keys = set(join.operator.other_keys if is_left else join.operator.keys)
-        read = {name for step in added.subtree() if step.operator.is_scan for name in step.operator.columns}
-        used = {name for step in join.ancestors() for name in (*step.operator.columns, *step.operator.keys)}
-        keys_unused = not used & keys or keys == set(join.operator.keys) == set(join.operator.other_keys)
-        if join.rows == kept.rows and read and read <= keys and keys_unused:
+        if join.rows == kept.rows and _gives_only(added, keys) and not _uses_added_keys(join, keys):
             shuffle = kept.below("Sort")
             moved = (kept, shuffle) if shuffle.name == "Exchange" else ()
             yield Suspect(
@@ -252,12 +268,27 @@ def idle_join(context: Context) -> Iterator[Suspect]:
                 f"{described(join)} changes nothing",
                 f"It gave the same {rows(join.rows)} that it was given, and no column of "
                 f"{source(added)} is used afterwards.",
-                f"Remove the join, if {listing(sorted(keys))} is always unique in {source(added)}.",
+                f"Remove the join, if {listing(sorted(keys))} is always unique in {source(added)}, and nothing asks "
+                "whether a row had a match.",
                 f'df = {frame(kept)}  # without .join({frame(added)}, ..., "left")',
                 f"FROM {frame(kept)}  -- without LEFT JOIN {frame(added)}",
                 also=moved,
                 hides=("missed-broadcast",),
             )
+
+
+def _gives_only(side: Step, keys: set[str]) -> bool:
+    """Spark drops the columns that nothing uses, so any other that is read or computed must be in use."""
+    named = {name for step in side.subtree() for name in step.operator.columns}
+    computes = any(step.operator.functions or step.name in ("Window", "Generate") for step in side.subtree())
+    return bool(named) and named <= keys and not computes
+
+
+def _uses_added_keys(join: Step, keys: set[str]) -> bool:
+    above = [step.operator for step in join.ancestors()]
+    if set(join.operator.keys) == set(join.operator.other_keys):  # then a mere mention may be of the kept side's
+        above = [each for each in above if each.name == "Filter" or each.functions]
+    return any(keys & {*each.columns, *each.keys} for each in above)
 
 
 def _joins(context: Context, *names: str) -> Iterator[Step]:

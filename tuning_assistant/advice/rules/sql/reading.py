@@ -157,6 +157,8 @@ def late_filter(context: Context) -> Iterator[Suspect]:
             and any(each.name == "Exchange" for each in before.subtree())
         ):
             wasted = [each for each in scans[0].ancestors() if each in before.subtree()]
+            if any(_fills_with_nulls(each, scans[0]) for each in wasted):
+                continue
             yield Suspect(
                 step,
                 seconds_of(*wasted) * (1 - kept),
@@ -193,13 +195,14 @@ def late_filter(context: Context) -> Iterator[Suspect]:
 def long_filter(context: Context) -> Iterator[Suspect]:
     for step, _, _ in _filters(context):
         if step.operator.condition_chars > LONG_CONDITION_CHARS:
-            columns = step.operator.columns[:3] or ("key",)
+            columns = step.operator.columns or ("key",)
             yield Suspect(
                 step,
                 max(step.seconds, 0.7 * step.stage_seconds) + 0.7 * step.timed.planning_seconds,
                 f"the filter on {listing(columns)} is {step.operator.condition_chars:,} characters long",
                 "Spark plans and compiles every part of it, and then tries them one after another on each row.",
-                "Put the values in one list, or in a small table that is joined.",
+                "Put the values in one list, or in a small table that is joined. To leave them out, negate isin, or "
+                "make it an anti join.",
                 f'{frame(step)}.where(F.col("{columns[0]}").isin(values))\n'
                 f'{frame(step)}.join(F.broadcast(wanted), [{quoted(columns)}], "left_semi")  # for several columns',
                 f"LEFT SEMI JOIN wanted USING ({', '.join(columns)})",
@@ -331,3 +334,9 @@ def schema_inference(context: Context) -> Problem | None:
         explains=tuple((symptom, run.stage.id) for run in runs for symptom in STAGE_SYMPTOMS),
         in_code=True,
     )
+
+
+def _fills_with_nulls(join: Step, scan: Step) -> bool:
+    """Whether an outer join makes up for the scan's missing rows, so that filtering them first gives other rows."""
+    sides = {"LeftOuter": join.inputs[1:], "RightOuter": join.inputs[:1], "FullOuter": join.inputs}
+    return any(scan in side.subtree() for side in sides.get(join.operator.mode, ()))

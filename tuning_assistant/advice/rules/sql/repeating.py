@@ -137,6 +137,9 @@ def union_of_scans(context: Context) -> Iterator[Suspect]:
             branches = union.inputs
             if len(branches) < UNION_BRANCHES or len({tuple(each.tables) for each in branches}) > 1 or not union.tables:
                 continue
+            paths = [scan.location or "" for scan in timed.query.scans]
+            if any(len({at.rpartition(f"/{name}")[0] for at in paths} - {""}) > 1 for name in union.tables):
+                continue  # eu/orders and us/orders have only their name in common
             tested = (name for step in branches[0].subtree() if step.name == "Filter" for name in step.operator.columns)
             key = next(tested, "key")
             yield Suspect(

@@ -9,6 +9,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
     Suspect,
     frame,
     idle_share,
+    ordering,
     query_rule,
     quoted,
     seconds_of,
@@ -24,6 +25,7 @@ MANY_ROWS = 10**5
 EXPLOSION = 8
 KEPT_SHARE = 0.99
 _LIGHT = (*TRIVIAL, "Filter", "Sort", "HashAggregate", "BroadcastHashJoin", "Union", "Expand", "WindowGroupLimit")
+_BY_ORDER = {"first", "last", "collect_list"}
 _COUNTING = (*TRIVIAL, *AGGREGATES, "Exchange", "Sort")
 
 
@@ -37,7 +39,7 @@ def global_window(context: Context) -> Iterator[Suspect]:
             continue
         if window.timed.jobs and (shuffle.rows or 0) < MANY_ROWS:
             continue
-        order = window.operator.other_keys
+        has_order, (order, in_sql) = bool(window.operator.other_keys), ordering(window)
         yield Suspect(
             window,
             window.stage_seconds * max(idle_share(window), 0.5),
@@ -46,8 +48,8 @@ def global_window(context: Context) -> Iterator[Suspect]:
             "Partition the window by whatever its rows belong to. For a unique id use "
             "monotonically_increasing_id(), for the top rows orderBy().limit(), "
             "and for a total an aggregate that is joined back.",
-            f"Window.partitionBy(group){f'.orderBy({quoted(order)})' * bool(order)}",
-            f"OVER (PARTITION BY group_column{' ORDER BY ' * bool(order)}{', '.join(order)})",
+            f"Window.partitionBy(group){f'.orderBy({order})' * has_order}",
+            f"OVER (PARTITION BY group_column{f' ORDER BY {in_sql}' * has_order})",
             also=(shuffle,),
             hides=("needless-sort", "one-writer"),
             shows_unrun=True,
@@ -136,6 +138,8 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
             continue
         if not any(is_write(step) or step.name in ("Exchange", "InMemoryTableScan") for step in sort.ancestors()):
             continue
+        if any("Limit" in step.name or _BY_ORDER & {*step.operator.functions} for step in sort.ancestors()):
+            continue
         sampling = sorted(run.own_seconds for run in shuffle.runs)[:-1]
         yield Suspect(
             sort,
@@ -144,15 +148,15 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
             "readers cannot rely on",
             "A global sort reads its input twice and shuffles all of it. Spark does not keep the "
             "order when it reads files back or shuffles again.",
-            "Remove the sort. If it is there so that filters can skip data, sorting inside each file "
-            "does much of that without a shuffle.",
+            "Remove the sort, unless the rows are numbered in its order. If it is there so that filters can skip data, "
+            "sorting inside each file does much of that without a shuffle.",
             f"{frame(sort)}.sortWithinPartitions({quoted(sort.operator.keys)})  # in place of orderBy, or nothing",
             f"SORT BY {', '.join(sort.operator.keys)}  -- in place of ORDER BY, or nothing",
             also=(shuffle,),
         )
 
 
-@query_rule("explode", threshold="8 times the rows, which are then grouped again", fix="Array functions")
+@query_rule("explode", threshold="8 times the rows and a million, which are then grouped again", fix="Array functions")
 def explode(context: Context) -> Iterator[Suspect]:
     for step in steps(context, "Generate"):
         made, above = step.rows or 0, swollen(step)
@@ -194,7 +198,9 @@ def many_distincts(context: Context) -> Iterator[Suspect]:
             )
 
 
-@query_rule("idle-dedup", threshold="`distinct` or `dropDuplicates` that keeps 99% of the rows", fix="Remove it")
+@query_rule(
+    "idle-dedup", threshold="`distinct` or `dropDuplicates` that keeps 99% of 100,000 rows or more", fix="Remove it"
+)
 def idle_dedup(context: Context) -> Iterator[Suspect]:
     for final in steps(context, *AGGREGATES):
         shuffle, above = final.fed_by("Sort"), final.above()

@@ -90,6 +90,16 @@ def quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
+def ordering(window: Step, *, reverse: bool = False) -> tuple[str, str]:
+    """Return a window's order for `orderBy` and for SQL, or a gap to fill where its directions are not known."""
+    names, direction = window.operator.other_keys, window.operator.origin
+    if direction not in ("ASC", "DESC"):
+        return "...", "..."
+    if (direction == "ASC") != reverse:
+        return quoted(names), ", ".join(names)
+    return ", ".join(f'F.desc("{name}")' for name in names), ", ".join(f"{name} DESC" for name in names)
+
+
 def _told(context: Context, suspects: Iterable[Suspect]) -> list[Problem]:
     alike: dict[object, list[Suspect]] = {}
     for each in suspects:

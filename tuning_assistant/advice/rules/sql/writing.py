@@ -26,7 +26,8 @@ def small_writes(context: Context) -> Iterator[Suspect]:
         if files < MANY_FILES or size / files > SMALL_FILE_BYTES or (is_one_each and folders < MANY_FOLDERS):
             continue
         sort = write.fed_by()
-        keys = sort.operator.keys if sort.name == "Sort" and folders else ("partition_column",)
+        # Spark sorts by the partition columns and then by the user's own, so only a single key is sure to be one.
+        keys = sort.operator.keys if sort.name == "Sort" and len(sort.operator.keys) == 1 else ()
         needed = max(size // GOOD_FILE_BYTES, 1 if is_one_each else folders, 1)
         if is_one_each:
             why = f"It makes {counted(folders, 'folder')}, one for each value."
@@ -35,8 +36,9 @@ def small_writes(context: Context) -> Iterator[Suspect]:
         elif folders:
             why = f"Every task writes a file into each of the {counted(folders, 'folder')}."
             fix = "Repartition by the partition columns first, so that each folder gets one file."
-            dataframe = f"df.repartition({quoted(keys)}).write.partitionBy({quoted(keys)}).parquet(path)"
-            sql = f"SELECT /*+ REBALANCE({', '.join(keys)}) */ ..."
+            by = quoted(keys) or "*partition_columns"
+            dataframe = f"df.repartition({by}).write.partitionBy({by}).parquet(path)"
+            sql = f"SELECT /*+ REBALANCE({''.join(keys) or 'partition_columns'}) */ ..."
         else:
             slots = max((run.possible_slots for run in write.runs), default=1)
             why, fix = "Every task writes a file of its own.", "Write from fewer partitions."

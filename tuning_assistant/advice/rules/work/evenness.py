@@ -27,10 +27,10 @@ _Cause = Literal["data", "gc", "machine", "unknown"]
 
 _SALTING = """\
 df.groupBy("key").count().orderBy(F.desc("count")).show(5)  # find the hot keys; null is often one
-# For a join: broadcast the small side, or spread each key over 16 tasks.
+# For an inner or a left join: broadcast the small side, or spread each key over 16 tasks.
 large = large.withColumn("salt", (F.rand() * 16).cast("int"))
 small = small.crossJoin(spark.range(16).select(F.col("id").cast("int").alias("salt")))
-joined = large.join(small, ["key", "salt"])"""
+joined = large.join(small, ["key", "salt"], "inner")  # or "left"; rename small's keys first if they differ"""
 _HOT_KEYS = """\
 df.groupBy("key").count().orderBy(F.desc("count")).show(5)  # find the hot keys; null is often one
 # Then filter them out, or add a second column wherever the code groups, windows or repartitions by the key.
