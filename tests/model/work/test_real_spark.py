@@ -125,6 +125,21 @@ def test_only_the_shuffles_that_follow_the_setting_change(spark):
     assert [plan.kind for plan in plans] == ["other", "other", "shuffle", "other"]
 
 
+@pytest.mark.parametrize("shape", ["union", "empty", "few-keys"])
+def test_a_stage_that_reads_more_or_less_than_one_shuffle_gets_sparks_count(spark, shape):
+    def frame():
+        rows = spark.range(0, 5000, 1, 2).selectExpr("id % 500 as key")
+        if shape == "few-keys":
+            return rows.selectExpr("key % 3 as key").orderBy("key")
+        counts = rows.where("key < 0" if shape == "empty" else "true").groupBy("key").count()
+        return counts.union(rows.selectExpr("sum(key)", "count(key)")) if shape == "union" else counts
+
+    fixed = {"spark.sql.adaptive.enabled": "false"}
+    before, first = observed(spark, f"{shape} before", frame, {**fixed, PARTITIONS: "60"})
+    after, second = observed(spark, f"{shape} after", frame, {**fixed, PARTITIONS: "10"})
+    assert Replayer(first, before).plan_stages(after, CORES)[-1].tasks == second.stages[-1].tasks
+
+
 def test_dropped_tasks_are_reported(spark):
     _, workload = observed(spark, "many", lambda: spark.range(0, 150, 1, 150))
 

@@ -165,9 +165,8 @@ def _method(join: Join, was: Method, limits: Limits, growth: float, error: float
 
 def _sorting_pace(stage: Stage, overhead_seconds: float, usual_seconds: float) -> float:
     """Rows that arrive in order sort fast, and those with several keys slowly. A join's own stage tells which."""
-    seen_seconds = _SORTING_SHARE * max(
-        stage.totals.cpu_ms / 1000 - overhead_seconds, stage.totals.cpu_ms / 1000 * _LEAST_ON_ROWS
-    )
+    cpu_seconds = stage.totals.cpu_ms / 1000
+    seen_seconds = _SORTING_SHARE * max(cpu_seconds - overhead_seconds, cpu_seconds * _LEAST_ON_ROWS)
     return min(seen_seconds / usual_seconds, _SLOWEST_SORT) if usual_seconds and seen_seconds else 1.0
 
 

@@ -29,6 +29,7 @@ from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
 _GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "bigquery-source", "iceberg-source", "hive-source")
+_EMPTY_TASK_MS = 20
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
 
@@ -187,12 +188,8 @@ class StagePlanner:
             if fixed[count] > 0:
                 fixed[count] -= 1
                 return governed("other", "single-partition" if count == 1 else "repartitioned")
-            if query.shuffle_partitions and (
-                follows_plan
-                or shuffle.coalesces
-                or count % shuffle.partitions == 0
-                or count == totals.shuffle_read_records
-            ):
+            is_whole = shuffle.coalesces or count % shuffle.partitions == 0 or count == totals.shuffle_read_records
+            if follows_plan or (query.shuffle_partitions and is_whole):
                 return governed("shuffle")
             return governed("other", "count-set-in-code")
         if count == rules.parallelism > 1 and not totals.input_bytes:
@@ -228,8 +225,14 @@ class StagePlanner:
 
 def _reads_by_settings(stage: Stage, query: Query) -> bool:
     """Whether the plan shows it reading a shuffle whose partitions the settings chose, even an empty one."""
+    totals = stage.totals
+    if not totals.shuffle_read_bytes and (totals.input_records or totals.run_ms > _EMPTY_TASK_MS * stage.tasks):
+        return False  # a stage that no operator names is listed under the plan's root, whatever it did
     inputs = (query.plan[at] for each in query.plan if stage.id in each.stages for at in each.inputs)
-    return any(stage.id not in each.stages and follows_settings(each, query) for each in inputs)
+    # A sort makes no more partitions than it has keys.
+    return any(
+        stage.id not in each.stages and each.mode != "range" and follows_settings(each, query) for each in inputs
+    )
 
 
 def _grown(files: Files, growth: float) -> Files:

@@ -259,7 +259,8 @@ def _was_coalesced(run: StageRun) -> bool:
     """Whether the shuffle had enough partitions before AQE merged them. If it had not, their count is at fault."""
     partitions = run.query.shuffle_partitions if run.query else None
     enough = (partitions or 0) > FEW_TASKS_SHARE * run.possible_slots
-    return run.plan.kind == "shuffle" and enough
+    plan = run.query.plan if run.query else ()
+    return run.plan.kind == "shuffle" and enough and (not plan or any("ShuffleRead" in each.name for each in plan))
 
 
 def _halves_tasks(after: Prediction, run: StageRun) -> bool:
