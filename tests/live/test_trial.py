@@ -126,3 +126,10 @@ def test_a_run_without_a_job_is_no_baseline(kernel):
     runs = kernel.value("ta.history('gap', 'runs')[['changes', 'why', 'core_hours', 'seconds']].to_dict('list')")
     assert runs["changes"] == [{}] * 3 and runs["why"][1] == "It ran no Spark job."
     assert runs["core_hours"][0] == pytest.approx(2 * runs["seconds"][0] / 3600)
+
+
+def test_a_cell_that_stops_its_session_keeps_what_was_seen_of_it(tmp_path):
+    with Kernel(tmp_path, os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:
+        kernel.run(START)
+        shown = kernel.run("%%tune last --folder runs\nimport time\ncounts.collect()\ntime.sleep(8)\nspark.stop()\n")
+        assert kernel.value("ta.history('last', 'runs').input_rows.tolist()") == [200_000], shown

@@ -79,10 +79,12 @@ class CellProfile:
             if (seen := watcher.last_seen()) is None:
                 raise
             snapshot = seen
-        if snapshot.has_ended and snapshot.workload is None and (seen := watcher.last_seen()):
+        if spark is None and (seen := watcher.last_seen()):  # the cell stopped its session
+            snapshot = seen
+        elif snapshot.has_ended and snapshot.workload is None and (seen := watcher.last_seen()):
             snapshot = replace(snapshot, workload=seen.workload, missing=seen.missing, queue=seen.queue, user=seen.user)
         if self._error and run.outcome == "failed":
-            snapshot = reader.with_error(snapshot, self._error)
+            snapshot = reader.with_error(snapshot, self._error, spark)
         missing = (*snapshot.missing, *(() if snapshot.has_ended else watcher.notes))
         snapshot = without_secrets(replace(snapshot, cell=run, samples=tuple(watcher.samples), missing=missing))
         if snapshot.workload is None:

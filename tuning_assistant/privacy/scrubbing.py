@@ -51,12 +51,9 @@ def without_source(snapshot: Snapshot) -> Snapshot:
 
 
 def with_safe_source(snapshot: Snapshot) -> Snapshot:
-    """Keep the cells, but hide the text in quotes on any line that may hold a secret."""
-
-    def clean(source: str) -> str:
-        return "\n".join(safe for line in source.split("\n") for safe in safe_code(line))
-
-    return replace(snapshot, notebook=_cleaned_source(snapshot.notebook, clean))
+    """Keep the cells, but hide the text in quotes in any that may hold a secret."""
+    notebook = _cleaned_source(snapshot.notebook, lambda source: "\n".join(safe_code(*source.split("\n"))))
+    return replace(snapshot, notebook=notebook)
 
 
 def _cleaned_source(notebook: Notebook | None, clean: Clean) -> Notebook | None:

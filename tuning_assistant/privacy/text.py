@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tuning_assistant.privacy.errors import without_data
 from tuning_assistant.privacy.literals import without_literals
-from tuning_assistant.privacy.secrets import HIDDEN, SECRET_NAME, SECRET_START, public_text
+from tuning_assistant.privacy.secrets import HIDDEN, SECRET_START, public_text
 from tuning_assistant.units import cut
 
 # What SQL and command lines spell without "=": PASSWORD 'x', IDENTIFIED BY 'x', --token x; and signed addresses.
@@ -17,7 +17,11 @@ _SPOKEN_SECRET = re.compile(
     re.I,
 )
 _OPAQUE = re.compile(r"(?=.*[0-9])(?=.*[A-Z])(?=.*[a-z])[A-Za-z0-9+=]{32,}")
-_SECRET_IN_CODE = re.compile(r"pass\b|pwd|jdbc|://\S*[@?]|[A-Za-z0-9+/=]{32}", re.I)
+_SECRET_IN_CODE = re.compile(
+    r"pass(w|ph|\b)|pwd|secret|token|credential|authorization|(?<![a-z])(pw|sas|auth)(?![a-z])|jaas|connection.?string"
+    r"|(access|api|account|private).?key|jdbc|://\S*[@?]|[A-Za-z0-9+/=]{32}",
+    re.I,
+)
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _READ_CHARS = 50_000
 _CAUSE = re.compile(r"\nCaused by: (.+)")
@@ -47,7 +51,7 @@ def safe_label(text: str) -> str:
 
 def safe_code(*lines: str) -> list[str]:
     """Return lines that belong together. If one speaks of a secret, or of an address, no string of theirs is shown."""
-    is_telling = any(_SECRET_IN_CODE.search(line) or SECRET_NAME.search(line) for line in lines)
+    is_telling = any(map(_SECRET_IN_CODE.search, lines))
     return [_STRING.sub(f'"{HIDDEN}"', line) if is_telling else line for line in lines]
 
 

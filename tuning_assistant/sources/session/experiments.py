@@ -120,7 +120,7 @@ class Experiments:
         queries = {
             job.query_id
             for job in workload.jobs
-            if job.group == self._group and (job.started_at or 0) >= ran.started_at
+            if job.group == self._group and 0 <= (job.started_at or 0) - ran.started_at <= 1000 * ran.seconds + 1
         }
         return replace(
             snapshot, workload=workload.only(job.id for job in workload.jobs if job.query_id in queries - {None})

@@ -94,10 +94,10 @@ def read_with_secrets(spark: Any, where: Where, since: int) -> Snapshot:
     begun_at = max(
         [since, int(snapshot.conf.get("spark.app.startTime", "0").strip() or 0), *(job.started_at or 0 for job in jobs)]
     )
-    return with_error(snapshot, error) if error and spark and failed_at > begun_at else snapshot
+    return with_error(snapshot, error, spark) if error and spark and failed_at > begun_at else snapshot
 
 
-def with_error(snapshot: Snapshot, error: BaseException) -> Snapshot:
+def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot:
     """Add a cell's exception if it came from Spark. A driver that runs out of heap tells nobody else."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, KeyboardInterrupt) or not any(name.startswith(("pyspark.", "py4j.")) for name in modules):
@@ -108,6 +108,8 @@ def with_error(snapshot: Snapshot, error: BaseException) -> Snapshot:
     told = diagnostic_lines(f"{name}: {said}")
     if isinstance(error, ConnectionError):
         told = ("py4j.protocol.Py4JNetworkError: Answer from Java side is empty",)
+    if spark and not snapshot.has_ended and not isinstance(error, OSError):  # the session may have overridden a secret
+        told = without_secrets(Snapshot(source="session", conf=context_conf(spark), messages=told)).messages
     return replace(snapshot, messages=(*snapshot.messages, *told))
 
 
