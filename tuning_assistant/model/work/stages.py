@@ -29,7 +29,7 @@ from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
 _GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "bigquery-source", "iceberg-source", "hive-source")
-_EMPTY_TASK_MS = 20
+_IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
 
@@ -226,7 +226,7 @@ class StagePlanner:
 def _reads_by_settings(stage: Stage, query: Query) -> bool:
     """Whether the plan shows it reading a shuffle whose partitions the settings chose, even an empty one."""
     totals = stage.totals
-    if not totals.shuffle_read_bytes and (totals.input_records or totals.run_ms > _EMPTY_TASK_MS * stage.tasks):
+    if not totals.shuffle_read_bytes and (totals.input_records or totals.run_ms > _IDLE_TASK_MS * stage.tasks):
         return False  # a stage that no operator names is listed under the plan's root, whatever it did
     inputs = (query.plan[at] for each in query.plan if stage.id in each.stages for at in each.inputs)
     # A sort makes no more partitions than it has keys.
