@@ -25,6 +25,9 @@ def timed(*pairs):
         (timed(({}, 10), (A, 8), (A, 7.9), ({}, 8.1)), {}),
         (timed(({}, 10), (A, 9.6), (A, 9.5), ({}, 10)), {}),
         ([*timed(({}, 10)), Run(A, None, 1, "failed"), Run(B, None, 2, "stopped")], {}),
+        ([*timed(({}, 300), (A, 100)), Run(A, None, 154, "stopped")], A),
+        ([*timed(({}, 10), (A, 9.6)), Run(A, None, 1, "stopped")], {}),
+        ([*timed(({}, 300), (A, 100)), Run(A, None, 20, "failed")], {}),
     ],
 )
 def test_a_winner_must_beat_the_noise(runs, best):

@@ -92,6 +92,7 @@ def test_a_query_that_fails_raises_its_own_error(kernel):
         ("counts.distinct().orderBy('k').select('count').limit(3)", []),
         ("counts.agg(F.countDistinct('k'), F.countDistinct('count'))", []),
         ("counts.agg(F.sum('k')).limit(100)", []),
+        ("spark.sql('WITH t AS (SELECT DISTINCT id FROM range(9)) SELECT rand(1) FROM t')", ["scan", "shuffle"]),
         ("counts.limit(3)", ["scan", "shuffle"]),
         ("counts.dropDuplicates(['count'])", ["scan", "shuffle"]),
         ("counts.agg(F.first('k'))", ["scan", "shuffle"]),

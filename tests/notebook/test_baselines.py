@@ -4,10 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 import tuning_assistant as ta
+from tests.advice.rules.runs import Took, run, stage
 from tools.queries.rewrites import BY_NAME, recording
 from tuning_assistant.advice.difference import Difference
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.notebook.baselines import Baselines
+from tuning_assistant.snapshot.workload import Query
+
+PARTITIONS = "spark.sql.shuffle.partitions"
 
 
 def runs(name):
@@ -30,9 +34,9 @@ def test_a_cell_is_the_same_work_after_its_rewrite(name):
 
 
 def test_a_comment_changes_nothing_even_without_a_cell_id():
-    baselines, ((code, run), _) = Baselines(), runs("python-udf")
-    baselines.compare(None, code, run)
-    assert isinstance(baselines.compare(None, f"# again\n{code}", run), Difference)
+    baselines, ((code, slow), _) = Baselines(), runs("python-udf")
+    baselines.compare(None, code, slow)
+    assert isinstance(baselines.compare(None, f"# again\n{code}", slow), Difference)
 
 
 def test_other_work_is_not_compared_and_the_same_cell_says_why():
@@ -57,3 +61,36 @@ def test_the_heading_counts_the_drivers_time():
     (slow, _), (fast, _) = recording("huge-plan")
     assert repr(ta.compare(slow, fast)).startswith(f"{slow._predictor.snapshot.cell.seconds:.0f} s before")
     assert "was in Spark jobs" in repr(slow.dashboard())
+
+
+def test_the_same_text_on_another_table_is_other_work():
+    baselines = Baselines()
+    baselines.compare("a", "df.count()", runs("cross-join")[0][1])
+    assert baselines.compare("a", "df.count()", runs("schema-inference")[0][1]).kind == "other-work"
+
+
+def test_a_cache_is_counted_in_rows_and_not_in_batches():
+    (slow, _), (fast, _) = recording("text-rescans")
+    assert ta.compare(slow, fast)._difference.data_ratio >= 1
+
+
+def test_a_later_look_at_a_session_is_compared_by_its_new_jobs():
+    whole = run(stage([8] * 64, 16), stage([2] * 64, 16, id=1, at=100))
+    result = ta.compare(ta.Tuner(whole).select(jobs=[0]), ta.Tuner(whole))
+    assert (round(result.before), round(result.actual)) == (32, 8)
+
+
+def test_a_setting_that_was_changed_since_the_first_run_is_still_predicted():
+    def under(count):
+        query = Query(id=0, shuffle_partitions=count, settings={PARTITIONS: str(count)})
+        tasks = stage([Took(160 / count, 2**20)] * count, 16, shuffled=True)
+        return ta.Tuner(run(tasks, query=query, conf={PARTITIONS: "16", "spark.sql.adaptive.enabled": "false"}))
+
+    assert ta.compare(under(4), under(16)).predicted == pytest.approx(10, rel=0.1)
+
+
+def test_the_java_options_that_spark_adds_are_no_change():
+    added = "-Djava.net.preferIPv6Addresses=false -XX:+IgnoreUnrecognizedVMOptions --add-opens=java.base/java.lang=ALL"
+    keys = ("spark.driver.extraJavaOptions", "spark.executor.extraJavaOptions")
+    logged, live = dict(zip(keys, (added, f"{added} -Xss4m"), strict=True)), {keys[1]: "-Xss4m"}
+    assert ta.compare(*(ta.Tuner(run(stage([1], 1), conf=conf)) for conf in (logged, live))).changes.empty

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from tools.faults.servers import Servers
 from tuning_assistant.render.notes import worded
-from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.cluster import Resources
+from tuning_assistant.snapshot.facts import Sample, Snapshot
 from tuning_assistant.snapshot.workload import Executor, Job, Workload
 from tuning_assistant.sources.io.http import Access, Endpoint
 from tuning_assistant.sources.session import reader, watching
@@ -73,3 +74,13 @@ def test_what_the_watcher_shows_has_no_secret(monkeypatch):
     seen = shown.get(timeout=20)
     watcher.stop()
     assert seen.workload.jobs[0].name == "load (hidden)" and "Planted" not in repr(seen)
+
+
+def test_the_samples_of_an_hour_cover_it_evenly_and_keep_its_peak_and_its_loads():
+    samples = []
+    for look in range(1440):
+        used = Resources(9000 if look == 77 else 100, 1)
+        samples = [*watching._thinned(samples), Sample(2.5 * look, used, used, 8.0 if look % 4 == 1 else None)]
+    early = [each for each in samples if each.at < 1800]
+    assert len(samples) <= 242 and abs(len(early) - len(samples) / 2) < 3
+    assert max(each.queue.memory_mb for each in early) == 9000 and all(each.host_cpus for each in early)

@@ -69,6 +69,21 @@ def test_a_real_slower_run_is_explained(tmp_path, configuration, words):
     assert "times slower" in why and words in why
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ({"input_rows": 9, "input_bytes": 10}, {"input_rows": 9, "input_bytes": 100}, "10.0 times as many bytes"),
+        ({}, {"input_rows": 9}, "the run before read none"),
+        ({"task_seconds": 50}, {"task_seconds": 150}, "the tasks themselves ran slower"),
+        ({"task_seconds": 50}, {"task_seconds": 50}, "one slow task or a wait"),
+        ({}, {"job_seconds": 0, "is_unread": True}, "could not be read"),
+    ],
+)
+def test_the_tasks_are_blamed_only_if_they_were_slower(tmp_path, before, after, words):
+    slower = replace(RUN, seconds=30, job_seconds=29)
+    assert words in kept(tmp_path, replace(RUN, **before), replace(slower, **after)).why[1]
+
+
 def test_a_busier_queue_is_told_and_a_failed_run_is_no_baseline(tmp_path):
     table = kept(
         tmp_path,

@@ -1,8 +1,11 @@
 """Two runs side by side: what changed, what was predicted, and what happened."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.analysis.actions import workload_actions
@@ -16,18 +19,23 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import JOINS
-from tuning_assistant.snapshot.workload import Query, Totals
+from tuning_assistant.snapshot.workload import Query, Workload
 from tuning_assistant.spark.catalog import CURRENT_KEYS, SETTINGS
 from tuning_assistant.spark.generated import is_generated
 from tuning_assistant.spark.settings import Settings
 
 # What the work read, by the first of these that both runs have.
-_MEASURES: list[tuple[str, Callable[[Totals], int]]] = [
-    ("rows read", lambda totals: totals.input_records),  # the same rows take more bytes in more files
-    ("bytes read", lambda totals: totals.input_bytes),
-    ("bytes shuffled", lambda totals: totals.shuffle_write_bytes),
+_MEASURES: list[tuple[str, Callable[[Workload], int]]] = [
+    ("rows read", lambda workload: workload.input_rows),  # the same rows take more bytes in more files
+    ("bytes read", lambda workload: workload.totals.input_bytes),
+    ("bytes shuffled", lambda workload: workload.totals.shuffle_write_bytes),
 ]
 _PER_RUN = ("spark.driver.host", "spark.app.name", "spark.executorEnv.PYTHONPATH", "spark.sql.warehouse.dir")
+# JavaModuleOptions, which a log shows before the user's own and a live session's settings leave out.
+_SPARKS_OPTIONS = re.compile(
+    r"(--add-(opens|modules)|--enable-native-access|--sun-misc|-XX:\+IgnoreUnrecognizedVMOptions"
+    r"|-D(java\.net\.preferIPv6Addresses|jdk\.reflect\.useDirectMethodHandle|io\.netty\.))\S* ?"
+)
 
 
 @dataclass(frozen=True)
@@ -80,14 +88,22 @@ def changed_settings(before: Predictor, after: Predictor) -> dict[str, tuple[str
 
 def ran_with(run: Predictor) -> dict[str, str]:
     """Return the settings under which the longest query ran, which `spark.conf.set` may have changed since."""
-    queries = run.snapshot.work.queries
-    longest = max(queries, key=lambda query: (query.ended_at or 0) - (query.started_at or 0), default=Query(id=0))
-    conf = run.snapshot.conf | {
-        key: value for key, value in longest.settings.items() if value != run.settings.text(key)
-    }
+    longest, conf = _longest(run), run.snapshot.conf | _own_settings(run)
     defaults = Settings({}, run.settings.version)
-    conf = {key: value for key, value in conf.items() if key not in _PER_RUN}
+    options = {
+        key: _SPARKS_OPTIONS.sub("", value).strip() for key, value in conf.items() if key.endswith("JavaOptions")
+    }
+    conf = {key: value for key, value in (conf | options).items() if key not in _PER_RUN and options.get(key) != ""}
     return {key: value for key, value in conf.items() if key not in longest.settings or value != defaults.text(key)}
+
+
+def _longest(run: Predictor) -> Query:
+    queries = run.snapshot.work.queries
+    return max(queries, key=lambda query: (query.ended_at or 0) - (query.started_at or 0), default=Query(id=0))
+
+
+def _own_settings(run: Predictor) -> dict[str, str]:
+    return {key: value for key, value in _longest(run).settings.items() if value != run.settings.text(key)}
 
 
 def obstacle(before: Snapshot, after: Snapshot) -> Note | None:
@@ -131,18 +147,17 @@ def _steps(run: Predictor) -> dict[object, tuple[Step, float]]:
 
 def difference(before: Predictor, after: Predictor, *, is_same: bool | None = None) -> Difference:
     """`is_same` is for a caller that has already judged whether the two did the same work."""
+    after = _without_earlier(after, before.snapshot)
     first, second = before.snapshot.workload, after.snapshot.workload
     old, new = before.today.runtime, after.today.runtime
     if first is None or second is None or old is None or new is None:
         raise TuningError(
             f"The {'first' if old is None else 'second'} run has no jobs to compare. Run one, then attach."
         )
-    both = first.totals, second.totals
-    name, measure = next(((name, of) for name, of in _MEASURES if all(map(of, both))), (None, None))
+    name, measure = next(((name, of) for name, of in _MEASURES if of(first) and of(second)), (None, None))
 
     def run(snapshot: Snapshot, runtime: work.Runtime, slots: int) -> Run:
-        totals = snapshot.work.totals
-        data, task_ms = measure(totals) if measure else None, totals.run_ms
+        data, task_ms = measure(snapshot.work) if measure else None, snapshot.work.totals.run_ms
         return Run(runtime.observed, slots, task_ms / 1000, data, snapshot.cell.seconds if snapshot.cell else None)
 
     changes, actual = changed_settings(before, after), run(after.snapshot, new, after.today.observed_slots)
@@ -152,8 +167,22 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
         return Difference(earlier, actual, changes, None, None, name, why)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and HIDDEN not in (v or "")}
     scale = actual.data / earlier.data if actual.data and earlier.data else 1
-    predicted, slots = _predict(before, known, actual.slots, scale if abs(math.log(scale)) > 0.1 else 1)
+    predicted, slots = _predict(_as_it_ran(before), known, actual.slots, scale if abs(math.log(scale)) > 0.1 else 1)
     return Difference(earlier, actual, changes, predicted, slots, name, None, _plan_changes(before, after))
+
+
+def _without_earlier(after: Predictor, before: Snapshot) -> Predictor:
+    """A later look at a whole session still holds the first run's jobs, and those before them."""
+    jobs = after.snapshot.work.jobs
+    shared = {(job.id, job.started_at) for job in before.work.jobs} & {(job.id, job.started_at) for job in jobs}
+    later = [job.id for job in jobs if shared and job.id > max(shared)[0]]
+    return after.only(later) if later and before.app_id == after.snapshot.app_id else after
+
+
+def _as_it_ran(run: Predictor) -> Predictor:
+    """A change from the session's present settings may be none, although the run had others."""
+    own = _own_settings(run)
+    return Predictor(replace(run.snapshot, conf=run.snapshot.conf | own)) if own else run
 
 
 def _predict(

@@ -9,6 +9,7 @@ from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.units import MIB, cut
 
 SAME = 1.1  # two runs of the same work differ by about this much
+_MORE_BYTES = 1.5  # other files or splits alone change the bytes by less
 _SIZING = ("spark.executor.", "spark.dynamicAllocation.", "spark.task.", "spark.master", "spark.yarn.queue")
 
 
@@ -23,7 +24,15 @@ def same_work(runs: Sequence[RunSummary], now: RunSummary) -> tuple[RunSummary, 
         for run in runs
         if last_finished([run]) and run.code == now.code and overlap(run.shape, now.shape) > 0.9
         if all(key in SETTINGS for key in changes(run, now))
+        if not _differs_by_the_queue(run, now)
     )
+
+
+def _differs_by_the_queue(one: RunSummary, other: RunSummary) -> bool:
+    """Whether the two asked for the same executors for the same data, and held clearly other numbers of slots."""
+    less, more = sorted((one.slots, other.slots))
+    is_alike = min(one.input_rows, other.input_rows) * SAME >= max(one.input_rows, other.input_rows)
+    return is_alike and more > 1.25 * less and not changes(one, other)
 
 
 def changes(before: RunSummary, after: RunSummary) -> dict[str, str]:
@@ -38,13 +47,18 @@ def causes(before: RunSummary, after: RunSummary) -> list[Note]:
     outside = (after.seconds - after.job_seconds) - (before.seconds - before.job_seconds)
     if outside > max((SAME - 1) * before.seconds, 0.5):
         found.append(note("more-driver-time", seconds=outside))
-    return found or [note("slower-tasks")] * (after.seconds > SAME * before.seconds)
+    kind = "slower-tasks" if after.task_seconds > SAME * before.task_seconds else "no-cause"
+    return found or [note(kind)] * (after.seconds > SAME * before.seconds)
 
 
 def _differences(before: RunSummary, after: RunSummary) -> Iterator[Note]:
     ratio = after.input_rows / before.input_rows if before.input_rows and after.input_rows else 1
     if not 1 / SAME <= ratio <= SAME:
         yield note("more-data" if ratio > 1 else "less-data", ratio=max(ratio, 1 / ratio))
+    elif after.input_rows and not before.input_rows:
+        yield note("first-data", rows=after.input_rows)
+    elif after.input_bytes > _MORE_BYTES * before.input_bytes > 0:
+        yield note("more-bytes", ratio=after.input_bytes / before.input_bytes)
     if before.code != after.code:
         yield note("other-code")
     if keys := next((keys for keys, method in after.joins.items() if before.joins.get(keys, method) != method), None):

@@ -1,5 +1,6 @@
 """What is wrong with a cell that is still running."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from tuning_assistant.advice.rules import rules_on
 from tuning_assistant.model.demand import DEFAULT_INSTANCES, DYNAMIC, INSTANCES, MAXIMUM
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.model.work.finish import TimeLeft, time_left
-from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.facts import Sample, Snapshot
 from tuning_assistant.snapshot.workload import Stage, Workload
 from tuning_assistant.spark.messages.endings import how_it_ended
 from tuning_assistant.spark.messages.failure import Kind
@@ -63,7 +64,8 @@ class Follower:
         held = len(workload.alive)
         today = self._today
         is_short = today and today.allocation and (today.demand.target is None or held < today.demand.target)
-        left = None if snapshot.has_ended else time_left(workload, slots, self._earlier)
+        stragglers = tuple(stage for stage in active if _straggles(stage, until, snapshot.samples))
+        left = None if snapshot.has_ended or stragglers else time_left(workload, slots, self._earlier)
         if left and snapshot.samples:  # the stages may have been read a few samples ago
             left = left.after(max(snapshot.samples[-1].at - until / 1000, 0))
         return Progress(
@@ -72,7 +74,7 @@ class Follower:
             left,
             self._failures,
             max(queued, 0) if is_short and not snapshot.has_ended else 0,
-            tuple(stage for stage in active if _straggles(stage, until, slots)),
+            stragglers,
         )
 
 
@@ -92,11 +94,14 @@ def _has_given_up(snapshot: Snapshot) -> bool:
     return not samples[-1].application.memory_mb and len(workload.executors) - blameless >= allowed
 
 
-def _straggles(stage: Stage, until: int, slots: int) -> bool:
+def _straggles(stage: Stage, until: int, samples: Sequence[Sample]) -> bool:
+    began = (stage.launched_at or until) / 1000
+    # Dynamic allocation lets the idle executors go meanwhile.
+    slots = max((each.held_slots or 0 for each in samples if each.at >= began or each is samples[-1]), default=0)
     left, few = stage.tasks - stage.completed_tasks, min(stage.completed_tasks, max(slots // 4, 1))
     if not 0 < left == stage.running_tasks <= few:
         return False
-    # Heartbeats add the running tasks' time to the total, so this mean errs on the long side.
     mean_seconds = stage.totals.run_ms / 1000 / stage.tasks
-    overdue = (until - (stage.launched_at or until)) / 1000 - mean_seconds * stage.completed_tasks / max(slots, 1)
+    busy_until = max((each.at for each in samples if (each.busy_slots or 0) > few), default=0)
+    overdue = until / 1000 - max(began + mean_seconds * stage.completed_tasks / max(slots, 1), busy_until)
     return overdue > max(STRAGGLER_RATIO * mean_seconds * min(stage.completed_tasks / 8, 1), STRAGGLER_SECONDS)

@@ -10,6 +10,7 @@ from tuning_assistant.units import counted, show_seconds
 
 # A cost is reported once it takes this share of the job time. A warning needs more seconds than a JVM's warm-up takes.
 MATERIAL_SHARE = 0.1
+ALWAYS_SECONDS = 600.0  # or this long, in a session of many hours
 INFO_SECONDS = 1.0
 WARNING_SECONDS = 3.0
 PROVEN_SHARE = 0.3  # of the time at stake, which the model must predict a setting to save
@@ -43,7 +44,7 @@ def weigh(
     # Hundreds of stages that each lose a moment show only how coarse the timings are.
     found = [(run, seconds) for run, seconds in costs if seconds > MATERIAL_SHARE * run.own_seconds]
     total = sum(seconds for _, seconds in found)
-    if total < max(INFO_SECONDS, MATERIAL_SHARE * context.job_seconds):
+    if total < max(INFO_SECONDS, min(MATERIAL_SHARE * context.job_seconds, ALWAYS_SECONDS)):
         return None
     worst, _ = max(found, key=lambda pair: pair[1])
     severity: Severity = "warning" if total >= warning_seconds else "info"

@@ -1,5 +1,6 @@
 """Sum up a run."""
 
+from collections import Counter
 from itertools import islice
 from statistics import fmean
 
@@ -34,7 +35,6 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         started_at, ended_at = workload.started_at or started_at, workload.seen_until or ended_at
     mb_seconds, core_seconds = _held(predictor, workload, started_at, ended_at)
     found, failure, ran = diagnose(predictor).found, obstacle(snapshot, snapshot), ran_with(predictor)
-    joins = (each for query in workload.queries for each in query.plan if each.name in JOINS and each.keys)
     totals = workload.totals
     return RunSummary(
         app_id=snapshot.app_id,
@@ -49,7 +49,7 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         failed_jobs=sum(job.status == "failed" for job in workload.jobs),
         settings={key: cut(value, 200) for key, value in ran.items() if key in SETTINGS or not is_generated(key, ran)},
         input_bytes=totals.input_bytes,
-        input_rows=totals.input_records,
+        input_rows=workload.input_rows,
         mb_seconds=mb_seconds,
         core_seconds=core_seconds,
         findings=tuple(Noted(each.id, each.problem.severity, each.problem.title, each.seconds) for each in found),
@@ -58,8 +58,17 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         others_share=_others_share(predictor),
         spill_bytes=totals.disk_spill_bytes,
         shape=fingerprint(workload),
-        joins={", ".join(sorted({*each.keys, *each.other_keys})): each.name for each in islice(joins, _MOST_JOINS)},
+        joins=_joins(workload),
     )
+
+
+def _joins(workload: Workload) -> dict[str, str]:
+    joins = (each for query in workload.queries for each in query.plan if each.name in JOINS and each.keys)
+    methods, seen = {}, Counter[str]()
+    for join in islice(joins, _MOST_JOINS):
+        seen[keys := ", ".join(sorted({*join.keys, *join.other_keys}))] += 1
+        methods[keys if seen[keys] == 1 else f"{keys} (number {seen[keys]})"] = join.name
+    return methods
 
 
 def _mean_slots(predictor: Predictor) -> float:

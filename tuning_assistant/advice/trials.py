@@ -54,12 +54,12 @@ class Verdict(NamedTuple):
 def verdict(runs: Sequence[Run]) -> Verdict:
     times: dict[tuple[tuple[str, str], ...], list[float]] = {}
     for run in runs:
-        times.setdefault(tuple(sorted(run.changes.items())), []).append(
-            run.seconds if run.outcome != "failed" else math.inf
-        )
-    cut_short = {tuple(sorted(run.changes.items())) for run in runs if run.outcome != "finished"}
+        own = times.setdefault(tuple(sorted(run.changes.items())), [])
+        own.append({"finished": run.seconds, "stopped": max([run.seconds, *own])}.get(run.outcome, math.inf))
+    # A repeat that was stopped counts for the time that it had taken, or for the finished run's if that is more.
+    finished = {tuple(sorted(run.changes.items())) for run in runs if run.outcome == "finished"}
     today = [run.seconds for run in runs if not run.changes and run.outcome == "finished"]
-    others = {key: each for key, each in times.items() if key and key not in cut_short}
+    others = {key: each for key, each in times.items() if key and key in finished and math.inf not in each}
     if not today or not others:
         return Verdict(_usual(today) if today else None, {}, None, 1.0)
     leader = min(others, key=lambda key: _usual(others[key]))

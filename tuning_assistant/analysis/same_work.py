@@ -40,8 +40,12 @@ def shape(query: Query) -> frozenset[Identity]:
 
 def fingerprint(workload: Workload) -> tuple[int, ...]:
     """Return checksums of what the work does, to which the dates and numbers in a table's name make no difference."""
-    sums = {zlib.crc32(re.sub(r"[0-9]+", "", ascii(part)).encode()) for part in _parts(workload)}
+    sums = {zlib.crc32(_undated(part).encode()) for part in _parts(workload)}
     return tuple(sorted(sums)[:_FINGERPRINT_PARTS])
+
+
+def _undated(part: Identity) -> str:
+    return re.sub(r"[0-9]+", "", ascii(part))
 
 
 def code_checksum(code: str) -> int:
@@ -56,9 +60,11 @@ def is_same_work(
         return False
     old, new = _parts(before.workload), _parts(after.workload)
     first, second = map(_tokens, codes)
-    if first and first == second:
-        return True
-    if _overlap(*({part for part in parts if part[0] == "scan"} for parts in (old, new))) < _SIMILAR_SHAPE:
+    scans = [{part for part in parts if part[0] == "scan"} for parts in (old, new)]
+    if first and first == second:  # its variables may stand for other tables by now, and not just for another day's
+        old_tables, new_tables = ({_undated(part) for part in each} for each in scans)
+        return bool(old_tables & new_tables or not (old_tables and new_tables))
+    if _overlap(*scans) < _SIMILAR_SHAPE:
         return False
     is_edit = bool(first) and difflib.SequenceMatcher(None, first, second, autojunk=False).ratio() >= _SIMILAR_CODE
     if in_same_cell:

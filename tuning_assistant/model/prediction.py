@@ -244,7 +244,7 @@ class Prediction:
         if self.today is self:
             return None
         planned, today = self.capacity_of(self.grant.executors), self.today
-        if any(key.startswith(_SLOT_KEYS) for key in self.changes):
+        if any(key.startswith(_SLOT_KEYS) for key in self.changes) or (planned.is_held_back and self.data_scale > 1):
             return planned
         if "spark.master" in self.changes and (
             threads := re.fullmatch(r"local\[(\d{1,4})\]", self.changes["spark.master"] or "")
@@ -265,18 +265,26 @@ class Prediction:
 
     def capacity_of(self, executors: int) -> work.Capacity:
         cores, observed_cores = _cores(self.cluster), _cores(self.snapshot.cluster)
+        if observed_cores and self.snapshot.cluster and self.replayer:  # an autoscaler may have removed nodes since
+            observed_cores = max(
+                observed_cores, observed_cores * self.replayer.peak_hosts // len(self.snapshot.cluster.nodes)
+            )
         if cores is None and self.today.is_local:  # other machines have a vCPU for each slot
             observed_cores = self.snapshot.driver_cpus or max(self.observed_slots, 2)
             cores = max(executors * self.executor.vcores, observed_cores)
         is_rented = self.snapshot.dataproc_image is not None or self.settings.on_emr
+        most = executors
+        if self.cluster is None and self.demand.dynamic and self.replayer and (had := self.replayer.held_back_at):
+            most = min(max(had * self.today.executor.memory_mb // self.executor.memory_mb, 1), executors)
         return work.Capacity(
-            executors=executors,
+            executors=most,
             slots_per_executor=slots_per_executor(self.settings),
             dynamic=self.demand.dynamic,
-            initial_executors=min(self.demand.initial, executors),
+            initial_executors=min(self.demand.initial, most),
             physical_cores=cores,
             observed_physical_cores=observed_cores,
             slowing=FULL_HYPERTHREADS if is_rented else FULL_MACHINE,
+            is_held_back=most < executors,
         )
 
     @cached_property
@@ -318,7 +326,7 @@ class Prediction:
     @cached_property
     def timed(self) -> list[Timed]:
         """The earlier runs of this work, each with what would have been predicted for it."""
-        rows, found = self.snapshot.work.totals.input_records, []
+        rows, found = self.snapshot.work.input_rows, []
         for run in self.snapshot.earlier[-_MOST_EARLIER:]:
             changes = {
                 key: run.settings.get(key) for key in SETTINGS if key in run.settings or key in self.settings.conf

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tuning_assistant.model.work import CAVEAT, Runtime
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.workload import Workload
-from tuning_assistant.spark.catalog import ADAPTIVE_BROADCAST_LIMIT, BROADCAST_LIMIT, CURRENT_KEYS, SETTINGS
+from tuning_assistant.spark.catalog import ADAPTIVE, ADAPTIVE_BROADCAST_LIMIT, BROADCAST_LIMIT, CURRENT_KEYS, SETTINGS
 
 _UNFOLLOWED = ("spark.locality.wait", "spark.speculation")
 _UNTIMED = re.compile(r"(spark\.)?kyuubi\.|spark\.(app|ui|eventLog|yarn)\.|spark\.driver\.maxResultSize")
@@ -16,9 +16,13 @@ _UNKNOWN = 1.5  # how far the range reaches beyond its own, for a change that is
 
 def not_predicted(keys: Iterable[str], workload: Workload) -> tuple[str, ...]:
     # Where a query's result is empty, AQE replaces its whole plan by an empty table, and the joins that ran are lost.
-    operators = (each for query in workload.queries for each in query.plan)
+    operators = [each for query in workload.queries for each in query.plan]
     has_plans = any(not each.inputs and each.name != "LocalTableScan" for each in operators)
-    unfollowed = _UNFOLLOWED if has_plans else (*_UNFOLLOWED, BROADCAST_LIMIT, ADAPTIVE_BROADCAST_LIMIT)
+    unfollowed: tuple[str, ...] = (
+        _UNFOLLOWED if has_plans else (*_UNFOLLOWED, BROADCAST_LIMIT, ADAPTIVE_BROADCAST_LIMIT)
+    )
+    if any(each.metrics.get("split_partitions") for each in operators):  # a hot key would be one task again
+        unfollowed = (*unfollowed, ADAPTIVE)
     return tuple(
         key for key in keys if key in unfollowed or not (key in SETTINGS or key in CURRENT_KEYS or _UNTIMED.match(key))
     )

@@ -118,7 +118,9 @@ def _remembered(snapshot: Snapshot, cell: str, folder: str) -> tuple[Snapshot, s
     """Add a run to its history. Return it with the earlier ones, and how it compares with the last."""
     assert snapshot.cell
     jobless = RunSummary(app_id=snapshot.app_id, started_at=snapshot.cell.started_at, seconds=snapshot.cell.seconds)
-    run = summarise(Predictor(snapshot)) or replace(jobless, outcome=snapshot.cell.outcome)
+    run = summarise(Predictor(snapshot)) or replace(
+        jobless, outcome=snapshot.cell.outcome, is_unread=snapshot.workload is None
+    )
     run = replace(run, code=code_checksum(cell))
     try:
         earlier = history.recall(folder, _RUNS_RECALLED).runs

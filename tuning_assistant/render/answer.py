@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tuning_assistant.advice.diagnosis import Diagnosis, Found
+from tuning_assistant.advice.difference import obstacle
 from tuning_assistant.advice.operators import described
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction
@@ -30,8 +31,22 @@ def failure(diagnosis: Diagnosis) -> Found | None:
     return next((each for each in diagnosis.found[:1] if each.problem.severity == "critical"), None)
 
 
+def _survived(diagnosis: Diagnosis) -> bool:
+    """Whether the work was done in spite of a failure, as when a killed executor's tasks are run again."""
+    snapshot = diagnosis.context.snapshot
+    return bool(snapshot.work.jobs) and obstacle(snapshot, snapshot) is None and not snapshot.messages
+
+
+def _leaves_aside(failed: Found, prediction: Prediction) -> bool:
+    """Whether a plan is about something other than this failure."""
+    cure = {*(failed.after.changes if failed.after else ()), "spark.executor.cores", "spark.executor.memory"}
+    return bool(
+        prediction.changes_anything and prediction.today.grant.executors and cure.isdisjoint(prediction.changes)
+    )
+
+
 def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
-    if failed := failure(diagnosis):
+    if (failed := failure(diagnosis)) and not (_survived(diagnosis) and _leaves_aside(failed, prediction)):
         return _after_failure(failed, prediction)
     cell, runtime = prediction.snapshot.cell, prediction.today.runtime
     if cell and cell.outcome != "finished":
@@ -93,7 +108,7 @@ def leads(diagnosis: Diagnosis) -> list[Lead]:
     chosen = [
         (at, each) for at, each in enumerate(diagnosis.found) if each.problem.severity != "info" or each.problem.seconds
     ]
-    if failure(diagnosis):  # nothing else matters until the job runs
+    if failure(diagnosis) and not _survived(diagnosis):  # nothing else matters until the job runs
         chosen = [(at, each) for at, each in chosen if each.problem.severity == "critical"]
     found: list[Lead] = []
     for at, each in chosen[:TOP_FINDINGS]:

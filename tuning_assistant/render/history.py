@@ -12,7 +12,7 @@ def why(before: RunSummary | None, run: RunSummary) -> str:
     if run.outcome != "finished":
         return {"failed": "It failed.", "interrupted": "It was interrupted."}.get(run.outcome, "It did not finish.")
     if not run.job_seconds:
-        return "It ran no Spark job."
+        return "Its jobs could not be read from Spark's UI." if run.is_unread else "It ran no Spark job."
     if before is None:
         return ""
     ratio = run.seconds / before.seconds if before.seconds and run.seconds else 1

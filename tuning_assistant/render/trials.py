@@ -8,6 +8,11 @@ from tuning_assistant.units import counted, show_seconds
 
 def sentence(verdict: Verdict, runs: Sequence[Run], barred: Sequence[str], *, is_late: bool) -> str:
     kept = " Some partition settings were left alone, since they could change this DataFrame's rows."
+    if len(barred) > 1 and verdict.today:
+        return (
+            f"Today's settings take {show_seconds(verdict.today)}. No others were tried, since each could change this "
+            "DataFrame's rows. Try it without the step that samples, draws random numbers or takes the first rows."
+        )
     return _outcome(verdict, runs, is_late) + kept * bool(barred)
 
 
@@ -29,6 +34,8 @@ def _outcome(verdict: Verdict, runs: Sequence[Run], is_late: bool) -> str:
             else "No others would change its stages, as when it only reads a cache or an RDD."
         )
         return f"Today's settings take {today}. {why}"
+    if runs[-1].outcome == "stopped" and runs[-1].changes and runs[-1].seconds < verdict.today:
+        return f"Today's settings take {today}. The budget ran out before others had shown whether they are faster."
     return f"Keep today's settings. They take {today}, and nothing that was tried is faster."
 
 

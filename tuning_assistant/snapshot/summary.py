@@ -38,6 +38,7 @@ class RunSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     spill_bytes: int = 0
     shape: tuple[int, ...] = ()  # checksums of what its queries read, join and group by
     joins: dict[str, str] = {}  # how each ran, by its keys
+    is_unread: bool = False  # Spark's UI did not answer, so only the cell's own time is known
     code: int = 0  # a checksum of the cell, where there was one
 
 

@@ -143,6 +143,7 @@ class Scan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rows: int | None = None
     location: str | None = None
     file_bytes: tuple[int, ...] = ()  # every file's size, where they are known
+    row_group_bytes: int | None = None  # of the largest Parquet file, where its footer was read
     splittable: bool | None = None
     bucketed: bool = False
 
@@ -205,6 +206,12 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The sums over all its stages."""
         sums = map(sum, zip(*(astuple(stage.totals) for stage in self.stages), strict=True))
         return Totals(**dict(zip(Totals.__struct_fields__, sums, strict=False)))
+
+    @property
+    def input_rows(self) -> int:
+        """Spark counts a cache's batches as the records that a task read, so its rows are taken from the plans."""
+        scans = (each for query in self.queries for each in query.plan if each.name == "InMemoryTableScan")
+        return self.totals.input_records + sum(each.metrics.get("rows", 0) for each in scans)
 
     @property
     def alive(self) -> list[Executor]:

@@ -140,6 +140,30 @@ def test_a_stage_that_reads_more_or_less_than_one_shuffle_gets_sparks_count(spar
     assert Replayer(first, before).plan_stages(after, CORES)[-1].tasks == second.stages[-1].tasks
 
 
+def test_a_row_group_goes_whole_to_one_task(spark, tmp_path):
+    spark.range(0, 400_000, 1, 2).selectExpr("rand(1)").write.parquet(str(tmp_path / "table"))
+    small = {FILES + "maxPartitionBytes": "200k", FILES + "openCostInBytes": "10k"}
+    before, whole = observed(spark, "whole groups", lambda: spark.read.parquet(str(tmp_path / "table")))
+    (plan,) = Replayer(with_file_sizes(whole, HadoopStore(spark)), before).plan_stages(before.changed(small), CORES)[
+        -1:
+    ]
+    sizes = under(spark, small, lambda: spark.read.parquet(str(tmp_path / "table")).rdd.glom().map(len).collect())
+    assert (plan.tasks, plan.tasks_with_rows) == (len(sizes), sum(map(bool, sizes)))
+
+
+def test_more_partitions_do_not_divide_a_few_keys(spark):
+    def frame():
+        return spark.range(0, 300_000, 1, 2).selectExpr("id % 3 as key", "rand(1)").repartition("key")
+
+    fine = {
+        "spark.sql.adaptive.coalescePartitions.minPartitionSize": "1k",
+        "spark.sql.adaptive.advisoryPartitionSizeInBytes": "20k",
+    }
+    before, first = observed(spark, "few keys", frame, {**fine, PARTITIONS: "40"})
+    after, second = observed(spark, "few keys again", frame, {**fine, PARTITIONS: "150"})
+    assert Replayer(first, before).plan_stages(after, CORES)[-1].tasks == second.stages[-1].tasks
+
+
 def test_dropped_tasks_are_reported(spark):
     _, workload = observed(spark, "many", lambda: spark.range(0, 150, 1, 150))
 

@@ -77,6 +77,13 @@ def test_what_the_ui_dropped_is_reported(served):
     ]
 
 
+def test_dropped_executors_are_reported(served):
+    url, routes = served
+    times = {"addTime": TIMES["submissionTime"], "removeTime": TIMES["completionTime"]}
+    routes[f"/{APP}/2/allexecutors"] = [{"id": str(n), "totalCores": 4, **times} for n in range(101, 201)]
+    assert "dropped 100 ended executors" in " ".join(worded(read_application(url).workload.gaps))
+
+
 def test_a_failing_detail_costs_only_itself(served):
     url, routes = served
     routes[f"/{APP}/2/stages/4/0/taskList"] = 500

@@ -7,7 +7,14 @@ from dataclasses import replace
 from tuning_assistant.advice.recommender import shapes
 from tuning_assistant.advice.recommender.reasons import reasons, summary
 from tuning_assistant.advice.recommender.sample import CHOOSING_STAGES, sample
-from tuning_assistant.advice.recommender.search import WORTH_A_CHANGE, Search, guaranteed_executors, seconds, warnings
+from tuning_assistant.advice.recommender.search import (
+    WORTH_A_CHANGE,
+    Search,
+    executors_on_vcores,
+    guaranteed_executors,
+    seconds,
+    warnings,
+)
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.demand import INSTANCES
@@ -49,8 +56,7 @@ def _for_work(search: Search) -> Prediction:
     plans = [plan for plan in dict.fromkeys(search.candidates()) if search.rough(plan).runtime and _fair(plan, goal)]
     if not plans:
         return today
-    fewest = min(map(warnings, plans))  # a plan that spills or is killed would not keep its predicted time
-    plans = [plan for plan in plans if warnings(plan) == fewest]
+    plans = _safest(plans, lambda plan: _MEASURES[goal](search.rough(plan)))
     if goal == "cheapest" and today in plans:
         plans = [plan for plan in plans if _is_frugal(search.rough(plan), search.rough(today))]
     if search.rough(today) is not today:
@@ -66,6 +72,21 @@ def _for_work(search: Search) -> Prediction:
     if goal != "cheapest" and not today.is_local:
         best = _with_spare_memory(search, best)
     return _pruned(search, best)
+
+
+def _safest(plans: list[Prediction], measure: Callable[[Prediction], float]) -> list[Prediction]:
+    """A plan that is killed would not keep its time. A spill that today's has too is ended only if that pays."""
+    today, least = plans[0], min(map(_dangers, plans))
+    plans = [plan for plan in plans if _dangers(plan) == least]
+    fewest = min(map(warnings, plans))
+    safest = [plan for plan in plans if warnings(plan) == fewest]
+    if today.changes or today not in plans or min(map(measure, safest)) <= min(map(measure, plans)) * _WORTH_A_RESTART:
+        return safest
+    return [plan for plan in plans if warnings(plan) <= warnings(today)]
+
+
+def _dangers(plan: Prediction) -> int:
+    return plan.memory.dangers if plan.memory else 0
 
 
 def _clearly_better(plan: Prediction, today: Prediction, goal: str) -> bool:
@@ -107,6 +128,8 @@ def _within(plans: list[Prediction], measure: Callable[[Prediction], float], rat
 
 
 def _fair(plan: Prediction, goal: str) -> bool:
+    if plan.grant.slots > plan.today.grant.slots and plan.grant.executors > executors_on_vcores(plan):
+        return False  # dynamic allocation would take more slots than the nodes have cores
     most = guaranteed_executors(plan) if goal == "balanced" else None
     # YARN itself lets the last container overshoot a limit, so that is no reason to change today's settings.
     return most is None or plan.grant.executors <= most + (not plan.changes)

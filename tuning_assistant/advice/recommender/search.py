@@ -77,14 +77,18 @@ class Search:
         if replayer := self.predictor.replayer:
             tasks = replayer.peak_tasks(greedy.settings) or 1
             most = min(most, -(-tasks // slots_per_executor(greedy.settings)))
-        if greedy.cluster is None:
-            most = min(most, self._slots_without_cluster // slots_per_executor(greedy.settings))
-        if greedy.cluster and greedy.allocation and not greedy.allocation.counts_vcores:
-            most = min(most, sum(node.total.vcores // greedy.executor.vcores for node in greedy.cluster.nodes))
+        most = min(most, self._reach(greedy))
         fair = guaranteed_executors(greedy) if self.goal == "balanced" else None
         if fair is not None and fair < most:
             return self.attempt(changes | shapes.up_to(self.today, fair, lower=True))
         return self.attempt(changes | shapes.up_to(self.today, max(most, 1), lower=False))
+
+    def _reach(self, plan: Prediction) -> int:
+        """Return the most executors to count on, where YARN's grant sets no true limit."""
+        if plan.cluster:
+            return executors_on_vcores(plan)
+        most = self._slots_without_cluster // slots_per_executor(plan.settings)
+        return plan.capacity_of(most).executors
 
     def _accepted(self, changes: Changes) -> Prediction | None:
         try:
@@ -99,7 +103,7 @@ class Search:
         partitions = self._partitions(shape, full)
         tuned = self.filled(shape | partitions) or full
         found: list[Prediction | None] = [full, tuned]
-        most = tuned.grant.executors
+        most = max(min(tuned.grant.executors, self._reach(tuned)), 1)
         if self.today.demand.dynamic:
             found.append(self.attempt(tuned.changes | {demand.INITIAL: str(most)}))  # skips the ramp-up
             if self.goal != "cheapest":
@@ -112,7 +116,7 @@ class Search:
     def _partitions(self, shape: Changes, full: Prediction) -> Changes:
         """Settle one partition setting after another, on the slots that YARN has room for."""
         yarn_limits = [each.executors for each in full.grant.ceilings if each not in full.demand.ceilings]
-        executors = min(yarn_limits, default=full.grant.executors)
+        executors = min(yarn_limits, default=max(min(full.grant.executors, self._reach(full)), 1))
         slots = min(executors * slots_per_executor(full.settings), 4 * max(full.grant.slots, 250))
         slots = max(self.today.observed_slots, 1) if self.today.is_local else slots
         chosen: Changes = {}
@@ -138,6 +142,13 @@ def seconds(prediction: Prediction) -> float:
 
 def warnings(prediction: Prediction) -> int:
     return len(prediction.memory.warnings) if prediction.memory else 0
+
+
+def executors_on_vcores(plan: Prediction) -> int:
+    """Return how many have a vcore for each of their cores, where YARN does not see to that."""
+    if plan.cluster is None or plan.allocation is None or plan.allocation.counts_vcores:
+        return _ANY_NUMBER
+    return sum(node.total.vcores // plan.executor.vcores for node in plan.cluster.nodes)
 
 
 def guaranteed_executors(prediction: Prediction) -> int | None:

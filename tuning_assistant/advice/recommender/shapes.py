@@ -22,6 +22,7 @@ SIZES = (CORES, HEAP, OVERHEAD, PYTHON, OFF_HEAP)
 
 _SLOT_CHOICES = (2, 3, 4, 5, 8)  # one slot shares nothing; many slots mean long collections
 _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
+_MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
 LEAST_HEAP_PER_SLOT_MB = 512  # user objects, which no metric shows
 
@@ -126,7 +127,9 @@ def partition_counts(plan: Prediction, slots: int) -> list[int]:
     fewest = max(
         (min(stage.tasks, stage.totals.shuffle_read_bytes / _LARGE_PARTITION_BYTES) for stage in shuffles), default=1
     )
-    return sorted({slots * max(waves, math.ceil(fewest / slots)) for waves in (1, 2, 4, 8)})
+    largest_bytes = max((stage.totals.shuffle_read_bytes for stage in shuffles), default=0) * plan.data_scale
+    most_waves = min(largest_bytes / _LARGE_PARTITION_BYTES, _MOST_PARTITIONS) / slots
+    return sorted({slots * math.ceil(max(waves, fewest / slots)) for waves in (1, 2, 4, 8, most_waves / 4, most_waves)})
 
 
 def _slot_ratio(today: Prediction, cores: int) -> float:

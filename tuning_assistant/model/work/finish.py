@@ -36,16 +36,27 @@ def _progress(stage: Stage) -> float:
     return min(done / max(stage.tasks, 1), 1) if stage.status == "active" else 1
 
 
+def _is_one_wave(stage: Stage) -> bool:
+    return (
+        stage.status == "active" and stage.completed_tasks < stage.running_tasks >= stage.tasks - stage.completed_tasks
+    )
+
+
 def _seconds(stage: Stage, until: int) -> float:
     return max((stage.ended_at or until) - (stage.launched_at or until), 0) / 1000
 
 
 def _as_before(now: Workload, earlier: Workload) -> TimeLeft | None:
-    """The share of the earlier run's task time that has been done again."""
+    """The share of the earlier run's stage times that has been done again."""
     if len(now.stages) > len(earlier.stages) or not now.jobs:
         return None
-    total = sum(stage.totals.run_ms for stage in earlier.stages)
-    done = sum(_progress(new) * old.totals.run_ms for new, old in zip(now.stages, earlier.stages, strict=False))
+    lengths = [_seconds(stage, earlier.seen_until or 0) for stage in earlier.stages]
+    pairs = [(new, _seconds(new, now.seen_until or 0), old) for new, old in zip(now.stages, lengths, strict=False)]
+    ended = [(took, old) for new, took, old in pairs if new.status != "active" and took and old]
+    pace = sum(took for took, _ in ended) / sum(old for _, old in ended) if ended else 1
+    # The tasks of a single wave all end late, so only the clock tells how far they are.
+    done = sum(min(took / pace, 0.95 * old) if _is_one_wave(new) else _progress(new) * old for new, took, old in pairs)
+    total = sum(lengths)
     if done < 0.05 * total or not total:
         return None
     seconds = ((now.seen_until or 0) - (now.jobs[0].started_at or 0)) / 1000 * (total / done - 1)
@@ -74,8 +85,8 @@ def _by_pace(now: Workload, slots: int) -> TimeLeft | None:
         return (sample.totals.run_ms + sample.totals.deserialize_ms) / 1000 / sample.completed_tasks
 
     def whole(stage: Stage, rows: int) -> float:
-        """Scale to the whole stage what its tasks have counted so far."""
-        return rows * (stage.tasks / max(stage.completed_tasks, 1) if stage.status == "active" else 1)
+        """Scale to the whole stage what its tasks have counted so far. Running ones report their rows too."""
+        return rows / _progress(stage)
 
     active = [stage for stage in stages if stage.status == "active"]
     is_blind = [stage for stage in active if not stage.completed_tasks and _follows_a_shuffle(stage, stages)]

@@ -56,6 +56,7 @@ class Join(NamedTuple):
     method: Method
     sides: tuple[Side, Side]
     buildable: tuple[int, ...]
+    is_hinted: bool = False  # then it is broadcast at any size
 
     @property
     def small(self) -> int:
@@ -75,7 +76,7 @@ class Join(NamedTuple):
 
 
 def joins(query: Query, limits: Limits) -> Iterator[Join]:
-    """Yield the joins whose method follows the threshold. `limits` are those that the query ran with."""
+    """`limits` are those that the query ran with."""
     plan = query.plan
     for operator in plan:
         is_broadcast = operator.name == "BroadcastHashJoin"
@@ -89,6 +90,7 @@ def joins(query: Query, limits: Limits) -> Iterator[Join]:
         if method is Method.BROADCAST:
             estimate = sides[built].estimate_bytes or sides[built].real_bytes
             if estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned:  # a hint asked for it
+                yield Join(operator.stages[-1], method, (sides[0], sides[1]), (built,), is_hinted=True)
                 continue
             sides[built] = sides[built]._replace(estimate_bytes=min(estimate, limits.planned / DOUBT))
             buildable = (built,)

@@ -26,9 +26,17 @@ class Timed(NamedTuple):
     predicted: Runtime
     seconds: float
 
+    @property
+    def error(self) -> float:
+        return math.log(self.seconds / self.predicted.seconds)
+
 
 def learnt(runtime: Runtime, settings: Settings, growth: float, runs: Sequence[Timed]) -> Runtime:
-    """The range is as wide as it was with no runs, and narrows towards that of a mere repeat."""
+    """Correct the change from today's run, beside which a plan is shown.
+
+    That today's run was itself slow or fast is no gain or loss of the plan's, so it only stretches the range.
+    The range narrows towards that of a mere repeat.
+    """
     if not runs or not runtime.seconds:
         return runtime
     points = [*runs, Timed(settings, growth, runtime, 0)]
@@ -37,12 +45,13 @@ def learnt(runtime: Runtime, settings: Settings, growth: float, runs: Sequence[T
     doubts = np.sqrt([max(_half_width(each.predicted) ** 2 - 2 * one_run, 0) for each in points])
     likeness = np.array([[_likeness(one, other, keys) for other in points] for one in points])
     prior = one_run + np.outer(doubts, doubts) * likeness
-    weights = np.linalg.solve(prior[:-1, :-1] + (one_run + 1e-6) * np.eye(len(runs)), prior[:-1, -1])
-    errors = np.log([each.seconds / each.predicted.seconds for each in runs])
-    seconds = runtime.seconds * math.exp(float(weights @ errors))
+    seen, errors = prior[:-1, :-1] + (one_run + 1e-6) * np.eye(len(runs)), [each.error for each in runs]
+    weights, own_weights = (np.linalg.solve(seen, prior[:-1, -1] - shared) for shared in (0, one_run))
+    usual, seconds = (runtime.seconds * math.exp(float(each @ errors)) for each in (weights, own_weights))
     ratio = math.exp(math.sqrt(max(prior[-1, -1] - float(weights @ prior[:-1, -1]), 0) + one_run))
     told = (*runtime.assumptions, note("learnt", count=len(runs)))
-    return replace(runtime, seconds=seconds, low=seconds / ratio, high=seconds * ratio, assumptions=told)
+    low, high = min(usual / ratio, seconds), max(usual * ratio, seconds)
+    return replace(runtime, seconds=seconds, low=low, high=high, assumptions=told)
 
 
 def _half_width(runtime: Runtime) -> float:

@@ -23,6 +23,7 @@ _AFTER_FAILURE = 1.5  # what ran out is known to be too little, but not by how m
 _HOT_RATIO = 3
 _BROADCAST_COPIES = 12  # of heap for its rows: they are collected, hashed and serialized, beside all else
 _ROUNDING = 1.001
+_BROADCASTING = ("join-would-broadcast", "join-still-broadcasts")
 _HOLDING = ("Sort", "HashAggregate", "ObjectHashAggregate", "ShuffledHashJoin", "Window")
 _HELD_ROW_BYTES, _UNPACKED = 48, 4  # the least that a sorted row takes, and how much shuffled bytes swell
 _SPILL_SECONDS_PER_MB = 0.005  # to write it and to merge it back
@@ -41,6 +42,11 @@ class Memory:
     was_killed: bool = False  # then the overhead's need comes from the kill
     ran_out_of_heap: bool = False  # and likewise the heap's
 
+    @property
+    def dangers(self) -> int:
+        """How many of the warnings have a cost that is not in the run time, as a spill's is."""
+        return sum(each.kind not in ("would-spill", "would-still-spill") for each in self.warnings)
+
 
 class MemoryModel:
     def __init__(self, workload: Workload, before: Settings, planner: StagePlanner, *, runs_python: bool) -> None:
@@ -56,9 +62,7 @@ class MemoryModel:
         self._native_mb = max((peak.native_bytes for peak in peaks), default=0) / MIB
         self._jvm_rss_mb = max((peak.jvm_rss_bytes for peak in peaks), default=0) / MIB
         self._python_mb = max((peak.python_rss_bytes + peak.other_rss_bytes for peak in peaks), default=0) / MIB
-        stored = sum(rdd.memory_bytes or 0 for rdd in workload.cached) or sum(peak.storage_bytes for peak in peaks)
-        caches = any(stage.cached_rdds for stage in planner.stages)
-        self._cached_mb = (stored / MIB or None) if caches else 0.0
+        self._cached_mb = _cached_mb(workload, planner, self._executors)
         reasons: set[tuple[str, str | None]] = {(text, None) for stage in workload.stages for text in stage.failures}
         reasons |= {(executor.removed_reason or "", executor.log_tail) for executor in workload.executors}
         endings = [ending for reason, tail in reasons if (ending := how_it_ended(reason, tail, conf=before.conf))]
@@ -133,7 +137,7 @@ class MemoryModel:
             warnings.append(spill)
         if cached_mb > _pool_mb(after):
             warnings.append(note("cache-too-large", cached_mb=cached_mb, room_mb=_pool_mb(after)))
-        notes = (plan.note for plan in plans if plan.note and plan.note.kind == "join-would-broadcast")
+        notes = (plan.note for plan in plans if plan.note and plan.note.kind in _BROADCASTING)
         heap_left_mb = min(container.heap_mb, after.size_mb("spark.driver.memory"))
         if large := [each for each in notes if float(str(each.values["mb"])) * _BROADCAST_COPIES > heap_left_mb]:
             warnings.append(Note("broadcast-too-large", large[0].values | {"heap_mb": heap_left_mb}))
@@ -217,17 +221,36 @@ class MemoryModel:
             return math.ceil(max(wanted_mb, _HEADROOM * self._outside_heap_mb(slots)))
         if not self._native_mb or (self._runs_python and not self._python_mb):
             return None
+        # The JVM's own figure lacks what codecs, Netty and other native code take, which is why an overhead gets set.
+        is_chosen = self._before.is_set("spark.executor.memoryOverhead")
+        if is_chosen and not (self._jvm_rss_mb or self._python_mb):
+            return None
         return math.ceil(max(_HEADROOM * self._outside_heap_mb(slots), _LEAST_OVERHEAD_MB))
 
 
 def _as_held(plans: Sequence[StagePlan]) -> list[StagePlan]:
     """Rows stream through a broadcast join, so fewer tasks need no more memory than those that sorted them did."""
     return [
-        plan._replace(tasks=max(plan.tasks, math.ceil(plan.observed_tasks * plan.growth)))
-        if plan.sorts_no_more
+        plan._replace(
+            tasks=max(plan.tasks_with_rows, math.ceil(plan.observed_tasks * plan.growth * plan.sorts_no_more))
+        )
+        if plan.sorts_no_more or plan.shape
         else plan
         for plan in plans
     ]
+
+
+def _cached_mb(workload: Workload, planner: StagePlanner, executors: int) -> float | None:
+    """The UI forgets a cache that was unpersisted. Then only the plans and the executors' peaks tell of it."""
+    listing = {
+        query.id for stage, query in zip(planner.stages, planner.queries, strict=True) if query and stage.cached_rdds
+    }
+    is_forgotten = any("InMemoryTableScan" in query.operators and query.id not in listing for query in workload.queries)
+    if not (is_forgotten or any(stage.cached_rdds for stage in planner.stages)):
+        return 0.0
+    listed = sum(rdd.memory_bytes or 0 for rdd in workload.cached)
+    peaks = sum(sorted(each.peak.storage_bytes for each in workload.executors if each.peak)[-executors:])
+    return (max(listed, peaks) if is_forgotten else listed or peaks) / MIB or None
 
 
 def _beside_heap_mb(kill: Failure, settings: Settings) -> float:

@@ -2,13 +2,14 @@
 
 import copy
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median
 from typing import NamedTuple
 
-from tuning_assistant.model.demand import initial_executors
+from tuning_assistant.model.demand import MAXIMUM, initial_executors
 from tuning_assistant.model.work import crowding, scheduler
 from tuning_assistant.model.work.episodes import History
 from tuning_assistant.model.work.loads import ANY_NUMBER, StageLoads
@@ -24,6 +25,7 @@ from tuning_assistant.spark.settings import Settings
 
 _DYNAMIC = "spark.dynamicAllocation."
 _ASSUMED_STARTUP_SECONDS = 6.0
+_GROWING_MS = 30_000  # in which an executor would have come, if there had been room
 _MOST_SCALED = 1.15  # time that the replay of the run itself misses beyond this is taken to be a fixed wait
 
 _NOTICEABLE = 0.1  # of the run time
@@ -90,7 +92,7 @@ class Replayer:
         fits, observed_usage = self._baseline
         spills = self._spills(after, plans, capacity)
         loads = self._stages.under(plans, capacity, spills)
-        supply = self._supply(after, capacity)
+        supply = self._supply(after, capacity or self._regained(plans))
         outcomes = self._run(loads, supply, after)
         usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self._observed_slots_each)
 
@@ -182,6 +184,46 @@ class Replayer:
                     waits.append(wait)
         return (median(waits), True) if waits else (_ASSUMED_STARTUP_SECONDS, False)
 
+    @cached_property
+    def held_back_at(self) -> int | None:
+        """The most executors that the run had, if it asked YARN for more and waited in vain."""
+        before, cores = self._before, self._planner.cores
+        if not before.flag(_DYNAMIC + "enabled") or not 0 < self._peak_executors < before.integer(MAXIMUM):
+            return None
+        ratio = before.number(_DYNAMIC + "executorAllocationRatio")
+        for index, (start, end) in self._history.spans.items():
+            middle, left = (start + end) / 2, self._planner.stages[index].tasks / 2 * ratio * self._task_cpus
+            if middle - _GROWING_MS > start and cores.at(middle) <= cores.at(middle - _GROWING_MS) < left:
+                return self._peak_executors
+        return None
+
+    @cached_property
+    def peak_hosts(self) -> int:
+        cores = self._planner.cores
+        at = cores.times[cores.counts.index(cores.peak)] if cores.counts else 0
+        return len(
+            {each.host for each in self._workload.executors if each.added_at <= at < (each.removed_at or math.inf)}
+        )
+
+    @cached_property
+    def _peak_executors(self) -> int:
+        return math.ceil(self._planner.cores.peak / self._task_cpus / self._observed_slots_each)
+
+    def _regained(self, plans: tuple[StagePlan, ...]) -> Capacity | None:
+        """Executors that were let go during a job would stay for other work, so the recorded times do not hold."""
+        if not self._released_executors or plans == self._planner.plan(self._before, None):
+            return None
+        initial = min(initial_executors(self._before), self._peak_executors)
+        return Capacity(self._peak_executors, int(self._observed_slots_each), True, initial)
+
+    @cached_property
+    def _released_executors(self) -> bool:
+        times = sorted(each.removed_at for each in self._workload.executors if each.removed_at and each.cores)
+        return self._before.flag(_DYNAMIC + "enabled") and any(
+            bisect_right(times, each.started_at) < bisect_right(times, each.ended_at - 1)
+            for each in self._history.episodes
+        )
+
     def _supply(self, after: Settings, capacity: Capacity | None) -> Supply:
         if capacity is None:
             return Recorded(self._planner.cores, self._task_cpus, self._stages.fallback_slots)
@@ -219,6 +261,8 @@ class Replayer:
     def _assumptions(
         self, capacity: Capacity | None, supply: Supply, waits: float, loads: Sequence[Load]
     ) -> Iterator[Note]:
+        if capacity and capacity.is_held_back:
+            yield note("held-back", about=CAVEAT, count=self._planner.cores.peak // self._task_cpus)
         if capacity and not capacity.physical_cores:
             yield note("slots-are-cores")
         if any(load.stretch != 1 and times.runs_python for load, times in zip(loads, self._stages.times, strict=True)):

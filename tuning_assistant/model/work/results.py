@@ -26,6 +26,7 @@ class Capacity:
     physical_cores: int | None = None  # of all the machines that the executors run on
     observed_physical_cores: int | None = None  # the same for the run that was seen, if they were other machines
     slowing: float = FULL_MACHINE  # of a computing task, from a half-empty machine to a full one
+    is_held_back: bool = False  # to the memory that the run got, where nothing else is known of the cluster
 
     @property
     def slots(self) -> int:

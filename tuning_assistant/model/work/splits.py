@@ -16,6 +16,7 @@ from tuning_assistant.spark.settings import Settings
 
 _FILES = "spark.sql.files."
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
+ROW_GROUP_BYTES = {"parquet": 128 * 1024**2, "orc": 64 * 1024**2}  # as Spark and Hive write them by default
 _EQUAL_FROM_BYTES = 2 * 1024**2  # of a shuffle partition
 
 Files = tuple[tuple[int, int], ...]  # (size in bytes, how many files have it)
@@ -61,14 +62,22 @@ def task_count(shape: Shape) -> int:
     return sum(tasks for tasks, _ in shape)
 
 
+def padded(shape: Shape, tasks: int) -> Shape:
+    """Add tasks that get no rows."""
+    return (*shape, (tasks - task_count(shape), 0.0))
+
+
 @lru_cache(maxsize=4096)
-def scan_partitions(rule: ScanRule, files: Files, splittable: bool) -> Shape:
-    """Mirrors PartitionedFileUtil.splitFiles and FilePartition.getFilePartitions."""
+def scan_partitions(rule: ScanRule, files: Files, splittable: bool, least_bytes: int = 0) -> Shape:
+    """Mirrors PartitionedFileUtil.splitFiles and FilePartition.getFilePartitions.
+
+    With a row group's size as `least_bytes`, it gives only the tasks that get rows, since each group goes whole to one.
+    """
     split = rule.split_bytes(files)
-    pieces: Counter[int] = Counter()
+    piece, pieces = max(split, least_bytes), Counter[int]()
     for size, count in files:
-        whole, rest = divmod(size, split) if splittable else (0, size)
-        pieces[split] += whole * count
+        whole, rest = divmod(size, piece) if splittable else (0, size)
+        pieces[piece] += whole * count
         if rest:
             pieces[rest] += count
     shape = _packed(+pieces, split, rule.open_cost_bytes)

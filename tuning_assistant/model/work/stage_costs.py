@@ -53,7 +53,11 @@ class StageCosts:
         changes: defaultdict[int, _Change] = defaultdict(_Change)
         dropped = set[tuple[int, int]]()  # shuffles, by their writer and their place in its plan
         for at, join in self._joins:
-            if rules[at].limits != self._rules[at].limits or growth != 1:
+            if join.is_hinted:
+                if growth > 1:
+                    changes[at].note = _note("join-still-broadcasts", join, growth)
+                    changes[at].driver_seconds += _built_rows(join, join.method) * (growth - 1) * joins.BUILD_SECONDS
+            elif rules[at].limits != self._rules[at].limits or growth != 1:
                 self._switch(at, join, plans, rules[at], growth, changes, dropped)
         counts = [plan.tasks for plan in plans]
         for at, change in sorted(changes.items()):
@@ -131,8 +135,7 @@ class StageCosts:
             return
         kind = "join-would-shuffle" if likely is Method.SORT_MERGE else "join-would-broadcast"
         change.unsorted += join.method is Method.SORT_MERGE
-        small = join.sides[join.small]
-        change.note = note(kind, tables=small.tables or "its smaller side", mb=small.real_bytes * growth / MIB)
+        change.note = _note(kind, join, growth)
         building = (_built_rows(join, likely) * growth - built_rows) * joins.BUILD_SECONDS
         change.driver_seconds = max(change.driver_seconds, building, key=abs)  # one stage's are built side by side
         change.doubt_seconds += _JOIN_DOUBT * abs(sum(new) - sum(old))
@@ -155,6 +158,11 @@ class StageCosts:
                 (writer, side.exchange) for writer, side in zip(writers, join.sides, strict=True) if side.exchange
             }
             change.follows = writers[1 - join.small]
+
+
+def _note(kind: str, join: Join, growth: float) -> Note:
+    small = join.sides[join.small]
+    return note(kind, tables=small.tables or "its smaller side", mb=small.real_bytes * growth / MIB)
 
 
 def _method(join: Join, was: Method, limits: Limits, growth: float, error: float) -> Method:

@@ -33,6 +33,10 @@ class StagePlan(NamedTuple):
     sorts_no_more: bool = False  # every sort-merge join in it becomes a broadcast
     added: tuple[tuple[int, float], ...] = ()  # the stages that such joins put after it: tasks, and seconds each
 
+    @property
+    def tasks_with_rows(self) -> int:
+        return max(self.tasks - sum(tasks for tasks, size in self.shape if not size), 1)
+
 
 class Rules(NamedTuple):
     scan: ScanRule

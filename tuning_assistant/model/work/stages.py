@@ -10,26 +10,30 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tuning_assistant.model.containers import is_local
 from tuning_assistant.model.work.shuffles import follows_settings
 from tuning_assistant.model.work.splits import (
+    ROW_GROUP_BYTES,
     Files,
     ScanRule,
     Shape,
     ShuffleRule,
     grouped,
+    padded,
     scan_partitions,
     task_count,
 )
 from tuning_assistant.model.work.stage_costs import StageCosts
 from tuning_assistant.model.work.stage_plans import Kind, Rules, StagePlan
-from tuning_assistant.snapshot.notes import Note
-from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload
+from tuning_assistant.snapshot.notes import Note, any_about, note
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Workload
 from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
 _GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "bigquery-source", "iceberg-source", "hive-source")
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
+_EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
 
@@ -39,9 +43,9 @@ class _Layout(NamedTuple):
     scans: tuple[Files, ...]
     splittable: bool
 
-    def shape(self, rule: ScanRule, growth: float = 1) -> Shape:
+    def shape(self, rule: ScanRule, growth: float = 1, least_bytes: int = 0) -> Shape:
         scans = self.scans if growth == 1 else [_grown(files, growth) for files in self.scans]
-        return tuple(chain.from_iterable(scan_partitions(rule, files, self.splittable) for files in scans))
+        return tuple(chain.from_iterable(scan_partitions(rule, files, self.splittable, least_bytes) for files in scans))
 
     def tasks(self, rule: ScanRule, growth: float = 1) -> int:
         return max(task_count(self.shape(rule, growth)), 1)
@@ -57,6 +61,7 @@ class _Governed:
     unchanged: StagePlan
     layouts: tuple[_Layout, ...] = ()  # the likeliest first
     follows_cores: bool = False
+    row_group_bytes: int = 0
 
 
 class Cores:
@@ -68,8 +73,10 @@ class Cores:
             steps[executor.added_at] += executor.cores
             if executor.removed_at is not None:
                 steps[max(executor.removed_at, executor.added_at)] -= executor.cores
-        self.times = sorted(steps)
-        self.counts = list(accumulate(steps[time] for time in self.times))
+        busy = _busy_steps(workload) if any_about(workload.gaps, "executors") else {}
+        self.times = sorted({*steps, *busy})
+        listed, least = (accumulate([each.get(time, 0) for time in self.times]) for each in (steps, busy))
+        self.counts = list(map(max, listed, least))
         self.peak = max(self.counts, default=0)
 
     def at(self, time: float | None) -> int:
@@ -77,6 +84,16 @@ class Cores:
             return self.peak
         index = bisect_right(self.times, time)
         return self.counts[index - 1] if index else 0
+
+
+def _busy_steps(workload: Workload) -> dict[int, int]:
+    """Return by how much the number of running tasks changed at each time, taking each stage at its mean."""
+    steps: Counter[int] = Counter()
+    for stage in workload.stages:
+        if stage.submitted_at and stage.launched_at and (stage.ended_at or 0) > stage.launched_at:
+            tasks = math.ceil(stage.totals.run_ms / ((stage.ended_at or 0) - stage.launched_at))
+            steps.update({stage.submitted_at: tasks, stage.ended_at or 0: -tasks})
+    return steps
 
 
 class StagePlanner:
@@ -172,7 +189,10 @@ class StagePlanner:
         if scans and all(scan.files and scan.size_bytes and not scan.bucketed for scan in scans):
             if layouts := _layouts(tuple(replace(scan, stage_id=None, rows=None) for scan in scans), count, rules.scan):
                 cached = "fills-cache" if stage.cached_rdds else ""
-                return governed("scan", cached if layouts[0].splittable else "unsplittable", layouts)
+                found = governed("scan", cached if layouts[0].splittable else "unsplittable", layouts)
+                split_bytes = min(map(rules.scan.split_bytes, layouts[0].scans))
+                found.row_group_bytes = min(self._row_group_bytes(scan, stage, split_bytes) for scan in scans)
+                return found
             return governed("other", "scan-count-overridden")
         for scan in scans:
             if scan.bucketed:
@@ -198,6 +218,14 @@ class StagePlanner:
             return governed("other", "rdd-shuffle")
         return governed("other", "count-set-by-source")
 
+    def _row_group_bytes(self, scan: Scan, stage: Stage, split_bytes: int) -> int:
+        """Where no footer was read, a cluster's files are taken to have the usual groups, unless the run shows less."""
+        if scan.row_group_bytes or is_local(self._before):
+            return scan.row_group_bytes or 0
+        usual, spread = ROW_GROUP_BYTES.get(scan.format, 0), stage.spread
+        had_empty_tasks = spread and spread.read_bytes[MEDIAN - 1] * _EMPTY_RATIO < spread.read_bytes[-1]
+        return usual if had_empty_tasks or stage.tasks <= (scan.files or 0) else min(usual, split_bytes)
+
     def _replanned(self, one: _Governed, old: Rules, new: Rules, growth: float) -> StagePlan:
         plan, seen = one.unchanged, one.stage.tasks
         shape: Shape = ()
@@ -205,7 +233,14 @@ class StagePlanner:
             counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan, growth)) for layout in one.layouts]
             tasks, low, high = counts[0], min(counts), max(counts)
             if plan.divisible and (likely := one.layouts[0].shape(new.scan, growth)) != one.layouts[0].shape(old.scan):
-                shape = likely
+                shape, filled = likely, one.layouts[0].shape(new.scan, growth, one.row_group_bytes)
+                if task_count(filled) < task_count(likely):
+                    shape = padded(filled, task_count(likely))
+                    plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
+        elif plan.kind == "shuffle" and _has_few_keys(one.stage, old.shuffle):
+            tasks = low = high = min(seen, new.shuffle.partitions) if new.shuffle.coalesces else new.shuffle.partitions
+            shape = padded(((seen, 1.0),), tasks) if tasks > seen else ()
+            plan = plan._replace(note=note("few-keys", count=seen))
         elif plan.kind == "shuffle" and (new.shuffle != old.shuffle or growth != 1):
             count, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle, growth)
             tasks = math.ceil(count)
@@ -245,6 +280,13 @@ def _grown(files: Files, growth: float) -> Files:
 
 def _scaled(seen: int, old: int, new: int) -> int:
     return max(round(seen * new / old), 1)
+
+
+def _has_few_keys(stage: Stage, rule: ShuffleRule) -> bool:
+    """Whether AQE left far fewer tasks than it aims at, each far larger. The other partitions were then empty."""
+    expected, size = rule.tasks(stage.totals.shuffle_read_bytes)[0], stage.totals.shuffle_read_bytes
+    usual_bytes = stage.spread.read_bytes[MEDIAN] if stage.spread else size / stage.tasks
+    return rule.coalesces and 2 * stage.tasks < expected and usual_bytes > 2 * size / expected
 
 
 def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule, growth: float) -> tuple[float, int, int]:

@@ -47,6 +47,10 @@ UNREAD = {
     # The Spark UI
     "details-missing": "Some of the work's details are missing. {reason}",
     "no-plans": "No SQL plans were served, so the partition settings are taken to change no stage.",
+    "ui-dropped-executors": (
+        "The Spark UI has dropped {count:#ended executor}, so the slots that a job had are told from its tasks. "
+        "Raise spark.ui.retainedDeadExecutors, or load the event log."
+    ),
     "ui-dropped-jobs": "The Spark UI has dropped {count:#job}. Raise spark.ui.retainedJobs, or load the event log.",
     "ui-dropped-stages": (
         "The Spark UI has dropped {count:#stage}. Raise spark.ui.retainedStages, or load the event log."

@@ -103,6 +103,7 @@ class HadoopStore:
     def __init__(self, spark: Any) -> None:
         context = spark.sparkContext
         self._path_class, self._conf = context._jvm.org.apache.hadoop.fs.Path, context._jsc.hadoopConfiguration()
+        self._jvm = context._jvm
 
     def entry(self, path: str) -> Entry:
         with self._at(path) as (filesystem, inner):
@@ -116,6 +117,13 @@ class HadoopStore:
         """Each entry costs calls to the JVM, so a folder of many logs is filtered there."""
         with self._at(f"{folder.rstrip('/')}/{pattern}") as (filesystem, inner):
             return [_hadoop_entry(status) for status in filesystem.globStatus(inner) or ()]
+
+    def row_groups(self, path: str) -> int:
+        """Only the Parquet file's footer is read."""
+        parquet = self._jvm.org.apache.parquet.hadoop
+        file = parquet.util.HadoopInputFile.fromPath(self._path_class(path), self._conf)
+        with contextlib.closing(parquet.ParquetFileReader.open(file)) as reader:
+            return int(reader.getRowGroups().size())
 
     @contextlib.contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:

@@ -27,6 +27,7 @@ _READINGS = 3
 _PASSING = re.compile("Project|SubqueryAlias|Offset")
 _SHUFFLING = re.compile(
     r"Aggregate|Join|Repartition|Rebalance|Window|Sort|Deduplicate|Distinct|Intersect|Except|\w*Groups"
+    r"|CTERelationRef"  # what WITH defines stands elsewhere in the plan
 )
 
 

@@ -4,9 +4,11 @@ The ResourceManager keeps no history of a queue's use, and the Spark UI ends wit
 """
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 from msgspec import Struct, field
@@ -30,8 +32,8 @@ PAUSE_SECONDS = 2.5
 _REST = 6  # a server is left alone for this many times as long as its reply took, so a busy one is asked less often
 _LONGEST_PAUSE_SECONDS = 30
 _NODES_EVERY = 4  # the nodes' load is read once in this many looks
-_REREAD_SECONDS = 20  # at most this often, the whole cluster is read again because another application came or went
-_MOST_SAMPLES = 240  # then every other one is dropped
+_REREAD_SECONDS = 20  # at most this often, the cluster is read again because an application or a node came or went
+_MOST_SAMPLES = 240
 
 
 class _App(Struct):
@@ -74,7 +76,8 @@ class Watcher:
         self._target: Target | None = None
         self._reader: Reader | None = None
         self._others: set[str] | None = None
-        self._is_stale = False  # whether another application came or went since the cluster was read
+        self._is_stale = False  # whether an application or a node came or went since the cluster was read
+        self._node_count: int | None = None
         self._done = threading.Event()
         self._looks = self._failures = 0
         self._due: dict[str, float] = {}  # when each server may be asked again
@@ -186,6 +189,8 @@ class Watcher:
             if self._looks % _NODES_EVERY == 1:
                 nodes = (rm.get("/ws/v1/cluster/nodes", {"states": "RUNNING"}, type=_Reply).nodes or _Nodes()).node
                 loads = [node.load.host_cpus for node in nodes if node.load and node.load.host_cpus >= 0]
+                self._is_stale |= self._node_count not in (None, len(nodes))
+                self._node_count = len(nodes)
             if own:
                 others = {app.id for app in beside}  # what stops the application from growing changes when they do
                 self._is_stale, self._others = self._is_stale or self._others not in (None, others), others
@@ -196,6 +201,20 @@ class Watcher:
             cores = sum(each.cores for each in workload.alive)
             busy = sum(stage.running_tasks for stage in workload.stages if stage.status == "active")
             slots = cores // self.latest.settings.integer("spark.task.cpus"), busy  # type: ignore[assignment]
-        kept = self.samples[::2] if len(self.samples) >= _MOST_SAMPLES else self.samples
-        self.samples = [*kept, Sample(time.time(), held, in_queue, sum(loads) if loads else None, *slots)]
+        self.samples = [
+            *_thinned(self.samples),
+            Sample(time.time(), held, in_queue, sum(loads) if loads else None, *slots),
+        ]
         self.latest = replace(self.latest, samples=tuple(self.samples))
+
+
+def _thinned(samples: list[Sample]) -> list[Sample]:
+    """Keep the queue's peak in each of many equal stretches of time, which double in length as the cell runs on."""
+    if not samples or (least_seconds := (samples[-1].at - samples[0].at) / _MOST_SAMPLES) <= PAUSE_SECONDS:
+        return samples
+    seconds, kept = 2 ** math.ceil(math.log2(least_seconds)), []
+    for _, group in groupby(samples, lambda each: (each.at - samples[0].at) // seconds):
+        stretch = list(group)
+        load = next((each.host_cpus for each in stretch if each.host_cpus is not None), None)
+        kept.append(replace(max(stretch, key=lambda each: each.queue.memory_mb), at=stretch[0].at, host_cpus=load))
+    return kept

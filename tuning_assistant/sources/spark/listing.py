@@ -5,7 +5,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from tuning_assistant.snapshot.workload import Scan, Workload
-from tuning_assistant.sources.io.stores import Store
+from tuning_assistant.sources.io.stores import Entry, HadoopStore
 from tuning_assistant.sources.plans.queries import UNSPLITTABLE_SUFFIXES
 
 MOST_FILES = 500  # for one scan; among more, the total tells nearly as much
@@ -13,29 +13,38 @@ MOST_LISTINGS = 10
 _ROUNDING = 0.05  # the UI shows a size to one decimal place
 
 
-def with_file_sizes(workload: Workload, store: Store) -> Workload:
+def with_file_sizes(workload: Workload, store: HadoopStore) -> Workload:
     """List each scanned folder, and keep the sizes where they still add up to what Spark read."""
 
     @cache
-    def listed(location: str) -> dict[str, int]:
+    def listed(location: str) -> list[Entry]:
         if listed.cache_info().currsize >= MOST_LISTINGS:
-            return {}
+            return []
         try:
             entries = store.children(location) if store.entry(location).is_folder else [store.entry(location)]
         except Exception:  # each file system raises its own kinds, and the totals still give a range
-            return {}
-        return {one.name: one.size_bytes for one in entries if not one.is_folder and one.name[0] not in "._"}
+            return []
+        return [one for one in entries if one.size_bytes and not one.is_folder and one.name[0] not in "._"]
+
+    @cache
+    def row_group_bytes(file: Entry) -> int | None:
+        try:
+            return -(-file.size_bytes // store.row_groups(file.path))
+        except Exception:  # as above, or its footer is encrypted
+            return None
 
     def sized(scan: Scan) -> Scan:
         if not (scan.location and scan.size_bytes and scan.files and scan.files <= MOST_FILES):
             return scan
-        files = {name: size for name, size in listed(scan.location).items() if size}
-        if len(files) != scan.files or abs(sum(files.values()) / scan.size_bytes - 1) > _ROUNDING:
+        files = sorted(listed(scan.location), key=lambda file: file.size_bytes)
+        sizes = tuple(file.size_bytes for file in files)
+        if len(files) != scan.files or abs(sum(sizes) / scan.size_bytes - 1) > _ROUNDING:
             return scan
         splittable = scan.splittable
-        if splittable is None and all(name.endswith(UNSPLITTABLE_SUFFIXES) for name in files):
+        if splittable is None and all(file.name.endswith(UNSPLITTABLE_SUFFIXES) for file in files):
             splittable = False
-        return replace(scan, file_bytes=tuple(sorted(files.values())), splittable=splittable)
+        group_bytes = row_group_bytes(files[-1]) if scan.format == "parquet" else None
+        return replace(scan, file_bytes=sizes, splittable=splittable, row_group_bytes=group_bytes)
 
     queries = tuple(replace(query, scans=tuple(map(sized, query.scans))) for query in reversed(workload.queries))
     return replace(workload, queries=queries[::-1])

@@ -30,6 +30,7 @@ _STRAGGLER_RATIO = 2  # longest task to median, above which it matters where in 
 _QUERY_PAGE, _MOST_QUERIES = 200, 100_000
 _METRIC_TRIES = 5
 _PATIENCE_SECONDS = 60  # only for an application with large replies: a small one that is slow has hung
+_MANY_DEAD = 90  # the UI keeps 100 dead executors by default
 _MANY_JOBS, _MANY_TASKS = 50, 5000
 _THREADS = 4
 
@@ -97,6 +98,8 @@ class Reader:
             is_selection=len(job_data) < len(all_jobs),
         )
         self._note_evictions(job_data, job_data == all_jobs, {data.stage_id for data in stage_data}, executions)
+        if lost := _lost_executors(workload):
+            self._gaps[note("ui-dropped-executors", about="executors", count=lost)] = None
         return replace(workload, queries=_queries(workload, executions), gaps=tuple(self._gaps))
 
     def _stages(self, listed: Sequence[replies.StageData], cached: Container[int]) -> list[Stage]:
@@ -204,6 +207,13 @@ class Reader:
         ):
             if count > 0:
                 self._gaps[note(kind, about=about, count=count)] = None
+
+
+def _lost_executors(workload: Workload) -> int:
+    """Executors are numbered in turn. A few numbers are missing anyway, of containers that never started."""
+    numbers = [int(each.id) for each in workload.executors if each.id.isdecimal()]
+    is_full = len(workload.executors) - len(workload.alive) >= _MANY_DEAD
+    return max(numbers) - len(numbers) if is_full and numbers else 0
 
 
 def _now() -> int:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from tuning_assistant.advice.operators import variable
 from tuning_assistant.advice.places import step_location, writes_sql
 from tuning_assistant.advice.rule import Context, Location, Problem, Rule, Severity
+from tuning_assistant.advice.stakes import ALWAYS_SECONDS
 from tuning_assistant.analysis.notebook_lines import Line
 from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.spark.settings import Changes
@@ -61,7 +62,7 @@ def steps(context: Context, *names: str) -> Iterator[Step]:
 
 
 def severity_of(context: Context, seconds: float) -> Severity | None:
-    if seconds < max(TOLD_SECONDS, TOLD_SHARE * context.run_seconds):
+    if seconds < max(TOLD_SECONDS, min(TOLD_SHARE * context.run_seconds, ALWAYS_SECONDS)):
         return None
     return "warning" if seconds >= max(WARNING_SECONDS, WARNING_SHARE * context.run_seconds) else "info"
 

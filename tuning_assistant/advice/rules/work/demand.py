@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from tuning_assistant.advice.rule import Context, Problem, rule
 from tuning_assistant.advice.rules.work.partitioning import (
-    ROW_GROUP_BYTES,
     code_fix,
     fewer_tasks,
     file_totals,
@@ -28,6 +27,7 @@ from tuning_assistant.advice.stakes import (
 )
 from tuning_assistant.analysis.stage_runs import FEW_TASKS_SHARE, StageRun
 from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.work.splits import ROW_GROUP_BYTES
 from tuning_assistant.snapshot.workload import MEDIAN
 from tuning_assistant.units import MIB, counted, show_bytes, show_seconds, show_task_time
 
@@ -201,7 +201,9 @@ def small_files(context: Context) -> Iterator[Problem]:
 def _small_files(cost: Cost) -> Problem:
     run = cost.worst
     files, size_bytes = file_totals(run.scans)
-    compacted = max(math.ceil(size_bytes / ROW_GROUP_BYTES), min(run.last_slots, size_bytes // SMALL_FILE_BYTES), 1)
+    compacted = max(
+        math.ceil(size_bytes / ROW_GROUP_BYTES["parquet"]), min(run.last_slots, size_bytes // SMALL_FILE_BYTES), 1
+    )
     return cost.problem(
         f"Stage {run.stage.id} reads {files:,} files of only {show_bytes(size_bytes / files)} on average",
         f"It took {show_seconds(run.seconds)} for {show_bytes(size_bytes)}, or "

@@ -6,14 +6,11 @@ from collections.abc import Collection, Iterator
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
-from tuning_assistant.model.work.splits import coalesces
+from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
 from tuning_assistant.snapshot.workload import Scan
 from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SPLIT_SIZE
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import KIB, MIB, spell_size
-
-ROW_GROUP_BYTES = 128 * MIB  # Parquet's default; ORC's stripes are half of it
-_COLUMNAR = ("parquet", "orc")
 
 _FILES = "spark.sql.files."
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
@@ -143,8 +140,8 @@ def file_totals(scans: tuple[Scan, ...]) -> tuple[int, int]:
 def _has_single_row_groups(run: StageRun) -> bool:
     """Spark cuts such files anywhere, but a row group goes whole to one task and leaves the others empty."""
     files, size_bytes = file_totals(run.scans)
-    columnar = any(scan.format in _COLUMNAR for scan in run.scans)
-    return columnar and 0 < files < 2 * run.stage.tasks and size_bytes / files < 2 * ROW_GROUP_BYTES
+    group_bytes = max((scan.row_group_bytes or ROW_GROUP_BYTES.get(scan.format, 0) for scan in run.scans), default=0)
+    return 0 < files < 2 * run.stage.tasks and size_bytes / files < 2 * group_bytes
 
 
 def _size(size_bytes: float) -> str:
