@@ -8,7 +8,6 @@ from tests.advice.rules.runs import START, Took, run, stage
 from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.render.answer import answer, leads
-from tuning_assistant.snapshot.cell import CellRun
 from tuning_assistant.snapshot.workload import Query
 
 KILL = "Container killed by YARN for exceeding physical memory limits. 1.4 GB of 1.4 GB physical memory used."
@@ -22,8 +21,10 @@ def with_a_kill(tasks, seconds):
 
 @pytest.mark.parametrize(("seconds", "is_told"), [(-18_000, False), (20, True)])
 def test_a_kill_belongs_only_to_the_cell_that_it_happened_in(seconds, is_told):
-    snapshot = replace(with_a_kill([30] * 200, seconds), cell=CellRun(started_at=START, seconds=600))
-    assert ("container-killed" in [each.id for each in ta.Tuner(snapshot).diagnose()]) == is_told
+    snapshot = with_a_kill([30] * 200, seconds)
+    tuner = ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, is_selection=True)))
+    assert ("container-killed" in [each.id for each in tuner.diagnose()]) == is_told
+    assert ("were killed" in repr(tuner.what_if({"spark.executor.instances": 8}))) == is_told
 
 
 def test_a_kill_that_the_job_survived_hides_neither_the_skew_nor_the_time():

@@ -148,8 +148,9 @@ def _weighed(context: Context, rule_id: str, problem: Problem) -> Found:
 
 def _without_symptoms(found: list[Found], context: Context) -> list[Found]:
     explained = {pair for each in found for pair in each.problem.explains}
-    # Beside pasted settings, a warning may well be about those and not about the error.
-    grave = ("critical",) if context.snapshot.pasted and context.snapshot.pasted.asked else ("critical", "warning")
+    # Beside pasted settings or a run's jobs, a warning may well be about those and not about the error.
+    has_more = (context.snapshot.pasted and context.snapshot.pasted.asked) or context.snapshot.work.jobs
+    grave = ("critical",) if has_more else ("critical", "warning")
     has_cause = any(each.problem.severity in grave and not each.problem.is_last_resort for each in found)
     return [
         each

@@ -42,6 +42,7 @@ class StageRun:
     slots: float  # the mean of those held, less those that other stages used
     first_slots: int  # held when its first task began
     last_slots: int
+    peak_slots: int
     possible_slots: int  # with the executors that dynamic allocation would have brought
 
     @cached_property
@@ -124,7 +125,13 @@ class StageRun:
         if spread is None or not self.has_slow_task:
             return 0.0
         excess_seconds = (spread.run_ms[-1] - spread.run_ms[self.middle]) / 1000
-        return min(excess_seconds, self.seconds - self.busy_seconds / self.slots) - self.warm_up_seconds
+        # Dynamic allocation lets the idle executors go during a long tail, which makes it no shorter.
+        slots = (
+            self.slots
+            if self.last_slots == self.peak_slots
+            else max(self.slots, min(self.peak_slots, self.possible_slots))
+        )
+        return min(excess_seconds, self.seconds - self.busy_seconds / slots) - self.warm_up_seconds
 
     def _undivided_seconds(self) -> float:
         stage, totals = self.stage, self.stage.totals
@@ -193,6 +200,7 @@ def measure_stages(today: Prediction, workload: Workload) -> list[StageRun]:
                 slots=float(slots),
                 first_slots=first,
                 last_slots=last,
+                peak_slots=int(cores.at(cores.fullest(start, end - 1)) / cores_per_slot),
                 possible_slots=max(round(max(could_have, last) - others), 1),
             )
         )

@@ -17,6 +17,8 @@ from tuning_assistant.snapshot.plans import Operator
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)  # saved snapshots depend on these
 MEDIAN = QUANTILES.index(0.5)
+_LET_GO = ("killed by driver", "spark scale down")  # the second is the reason where it is decommissioned
+_LATE_NEWS_MS = 10_000  # by which the driver's word of an executor's end may follow the job that it failed
 
 
 def is_python(operator: str) -> bool:
@@ -134,6 +136,11 @@ class Executor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     profile_id: int = 0
     peak: PeakMemory | None = None
 
+    @property
+    def was_let_go(self) -> bool:
+        """Whether the driver itself ended it, as dynamic allocation does with an idle one."""
+        return self.removed_at is not None and any(words in (self.removed_reason or _LET_GO[0]) for words in _LET_GO)
+
 
 class Scan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: str  # "parquet", "csv", "jdbc", "bigquery", "hive", ...
@@ -211,7 +218,16 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def input_rows(self) -> int:
         """Spark counts a cache's batches as the records that a task read, so its rows are taken from the plans."""
         scans = (each for query in self.queries for each in query.plan if each.name == "InMemoryTableScan")
-        return self.totals.input_records + sum(each.metrics.get("rows", 0) for each in scans)
+        filling = sum(stage.totals.input_records for stage in self.stages if stage.cached_rdds)
+        return self.totals.input_records + max(sum(each.metrics.get("rows", 0) for each in scans) - filling, 0)
+
+    @property
+    def own_executors(self) -> list[Executor]:
+        """Those that did not end before the chosen jobs began, or after they ended."""
+        starts, ends = [job.started_at or 0 for job in self.jobs], [job.ended_at or math.inf for job in self.jobs]
+        since = min(starts, default=self.seen_until or 0) if self.is_selection else 0
+        until = max(ends, default=math.inf) + _LATE_NEWS_MS if self.omits_latest else math.inf
+        return [each for each in self.executors if each.removed_at is None or since <= each.removed_at <= until]
 
     @property
     def alive(self) -> list[Executor]:

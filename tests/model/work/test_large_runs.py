@@ -15,6 +15,7 @@ PARTITIONS, INSTANCES = "spark.sql.shuffle.partitions", "spark.executor.instance
 HEAP, OVERHEAD = "spark.executor.memory", "spark.executor.memoryOverhead"
 MAXIMUM, INITIAL = "spark.dynamicAllocation.maxExecutors", "spark.dynamicAllocation.initialExecutors"
 DYNAMIC = {"spark.dynamicAllocation.enabled": "true", "spark.shuffle.service.enabled": "true"}
+IDLE = "Executor killed by driver."
 SHUFFLING = Query(id=0, shuffle_partitions=200)
 
 
@@ -33,7 +34,7 @@ def needing(whole, peak_bytes, spill_bytes=0, hot_spill_bytes=0):
 
 def test_executors_that_were_let_go_would_stay_for_more_data():
     scan = stage([Took(900, 128 * MIB), *[Took(60, 128 * MIB)] * 1999], 200)
-    executors = [{}, *[{"removed_at": START + 670_000}] * 49]
+    executors = [{}, *[{"removed_at": START + 670_000, "removed_reason": IDLE}] * 49]
     conf = DYNAMIC | {MAXIMUM: "50", INITIAL: "50"}
     tuner = ta.Tuner(run(scan, query=scanning(2000, 128 * MIB), conf=conf, executors=executors))
     assert tuner.what_if(data_scale=10).runtime.seconds == pytest.approx(20_000 * 60 / 200, rel=0.2)
@@ -45,6 +46,21 @@ def test_a_run_that_asked_in_vain_for_executors_is_not_promised_more():
     larger, fastest = tuner.what_if(data_scale=10), tuner.recommend("fastest")
     assert larger.runtime.seconds == pytest.approx(10 * 2400, rel=0.05) and "asked in vain" in repr(larger)
     assert int(fastest.changes.get(INITIAL, 0)) <= 100 and fastest.runtime.seconds > 2400 / 4
+
+
+def test_executors_that_were_preempted_do_not_come_back_with_a_new_split_size():
+    taken = {"removed_at": START + 1, "removed_reason": "Container was preempted."}
+    conf, executors = DYNAMIC | {MAXIMUM: "50", INITIAL: "50"}, [*[{}] * 10, *[taken] * 40]
+    whole = run(
+        stage([Took(60, 128 * MIB)] * 2000, 40), query=scanning(2000, 128 * MIB), conf=conf, executors=executors
+    )
+    assert ta.Tuner(whole).what_if({"spark.sql.files.maxPartitionBytes": "300m"}).runtime.seconds > 2700
+
+
+def test_a_straggler_is_no_sign_that_the_cluster_was_full():
+    executors = [{}, *[{"removed_at": START + 200_000, "removed_reason": IDLE}] * 49]
+    whole = run(stage([1800, *[60] * 199], 200), conf=DYNAMIC, executors=executors)
+    assert ta.Tuner(whole)._predictor.replayer.held_back_at is None
 
 
 def test_jobs_are_not_sped_up_by_executors_that_the_ui_has_dropped():
@@ -92,7 +108,7 @@ def test_a_cache_that_was_unpersisted_keeps_its_room():
 
 @pytest.mark.parametrize("changes", [{PARTITIONS: 1600}, {PARTITIONS: 1600, "spark.sql.adaptive.enabled": False}])
 def test_thirty_keys_fill_no_more_than_thirty_tasks(changes):
-    by_date = stage([Took(600, 10 * GIB)] * 30, 200, shuffled=True)
+    by_date = stage([Took(590 + at % 18 / 2, 10 * GIB) for at in range(30)], 200, shuffled=True)
     plan = ta.Tuner(run(by_date, query=SHUFFLING, executors=50)).what_if(changes)
     assert plan.runtime.seconds == pytest.approx(600, rel=0.05) and "distinct keys" in plan.stages.note[0]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tuning_assistant.model.work.splits import Shape
+from tuning_assistant.model.work.splits import Shape, task_count
 from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, Query, Stage
 
@@ -153,6 +153,8 @@ class TaskTimes:
         # The slowest tasks keep runs of their own, where they were in the order.
         slow = [place * count // self.count for place in self._slowest]
         parts = count if count <= self._detail else self._coarse
+        if shape and not shape[-1][1]:  # the tasks that get rows are not averaged with those that get none
+            slow.append(max(count * task_count(shape[:-1]) // task_count(shape) - 1, 0))
         edges = sorted({*(part * count // parts for part in range(parts + 1)), *slow, *(place + 1 for place in slow)})
         along, work = np.arange(self.count + 1.0), self._shared
         if shape:

@@ -53,10 +53,11 @@ def _as_before(now: Workload, earlier: Workload) -> TimeLeft | None:
     lengths = [_seconds(stage, earlier.seen_until or 0) for stage in earlier.stages]
     pairs = [(new, _seconds(new, now.seen_until or 0), old) for new, old in zip(now.stages, lengths, strict=False)]
     ended = [(took, old) for new, took, old in pairs if new.status != "active" and took and old]
-    pace = sum(took for took, _ in ended) / sum(old for _, old in ended) if ended else 1
+    total = sum(lengths)
+    # A short stage says little about the pace of the long ones.
+    pace = (sum(took for took, _ in ended) + total / 4) / (sum(old for _, old in ended) + total / 4) if ended else 1
     # The tasks of a single wave all end late, so only the clock tells how far they are.
     done = sum(min(took / pace, 0.95 * old) if _is_one_wave(new) else _progress(new) * old for new, took, old in pairs)
-    total = sum(lengths)
     if done < 0.05 * total or not total:
         return None
     seconds = ((now.seen_until or 0) - (now.jobs[0].started_at or 0)) / 1000 * (total / done - 1)

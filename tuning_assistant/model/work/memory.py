@@ -64,7 +64,7 @@ class MemoryModel:
         self._python_mb = max((peak.python_rss_bytes + peak.other_rss_bytes for peak in peaks), default=0) / MIB
         self._cached_mb = _cached_mb(workload, planner, self._executors)
         reasons: set[tuple[str, str | None]] = {(text, None) for stage in workload.stages for text in stage.failures}
-        reasons |= {(executor.removed_reason or "", executor.log_tail) for executor in workload.executors}
+        reasons |= {(executor.removed_reason or "", executor.log_tail) for executor in workload.own_executors}
         endings = [ending for reason, tail in reasons if (ending := how_it_ended(reason, tail, conf=before.conf))]
         # What ran out in the driver says nothing about the executors, unless the tasks run there.
         endings = [ending for ending in endings if ending.role != "driver" or runs_in_driver(before)]

@@ -192,22 +192,30 @@ class Replayer:
             return None
         ratio = before.number(_DYNAMIC + "executorAllocationRatio")
         for index, (start, end) in self._history.spans.items():
-            middle, left = (start + end) / 2, self._planner.stages[index].tasks / 2 * ratio * self._task_cpus
-            if middle - _GROWING_MS > start and cores.at(middle) <= cores.at(middle - _GROWING_MS) < left:
+            stage, middle = self._planner.stages[index], (start + end) / 2
+            held, earlier = cores.at(middle) / self._task_cpus, middle - _GROWING_MS
+            had_a_backlog = stage.tasks * ratio > 2 * held and stage.totals.run_ms > held * (end - start) / 2
+            if had_a_backlog and start < earlier and cores.at(start) <= cores.at(earlier) >= cores.at(middle):
                 return self._peak_executors
         return None
 
     @cached_property
     def peak_hosts(self) -> int:
-        cores = self._planner.cores
-        at = cores.times[cores.counts.index(cores.peak)] if cores.counts else 0
+        at = self._fullest_at
         return len(
             {each.host for each in self._workload.executors if each.added_at <= at < (each.removed_at or math.inf)}
         )
 
     @cached_property
     def _peak_executors(self) -> int:
-        return math.ceil(self._planner.cores.peak / self._task_cpus / self._observed_slots_each)
+        return math.ceil(self._planner.cores.at(self._fullest_at) / self._task_cpus / self._observed_slots_each)
+
+    @cached_property
+    def _fullest_at(self) -> int:
+        """When this work had the most cores. Other cells of the session may have had more."""
+        cores = self._planner.cores
+        moments = (cores.fullest(each.started_at, each.ended_at) for each in self._history.episodes)
+        return max(moments, key=cores.at, default=0)
 
     def _regained(self, plans: tuple[StagePlan, ...]) -> Capacity | None:
         """Executors that were let go during a job would stay for other work, so the recorded times do not hold."""
@@ -218,7 +226,7 @@ class Replayer:
 
     @cached_property
     def _released_executors(self) -> bool:
-        times = sorted(each.removed_at for each in self._workload.executors if each.removed_at and each.cores)
+        times = sorted(each.removed_at or 0 for each in self._workload.executors if each.was_let_go)
         return self._before.flag(_DYNAMIC + "enabled") and any(
             bisect_right(times, each.started_at) < bisect_right(times, each.ended_at - 1)
             for each in self._history.episodes
@@ -262,7 +270,7 @@ class Replayer:
         self, capacity: Capacity | None, supply: Supply, waits: float, loads: Sequence[Load]
     ) -> Iterator[Note]:
         if capacity and capacity.is_held_back:
-            yield note("held-back", about=CAVEAT, count=self._planner.cores.peak // self._task_cpus)
+            yield note("held-back", about=CAVEAT, count=self._planner.cores.at(self._fullest_at) // self._task_cpus)
         if capacity and not capacity.physical_cores:
             yield note("slots-are-cores")
         if any(load.stretch != 1 and times.runs_python for load, times in zip(loads, self._stages.times, strict=True)):

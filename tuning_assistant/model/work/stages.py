@@ -1,8 +1,9 @@
 """How many tasks each stage would have under other settings."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tuning_assistant.model.containers import is_local
-from tuning_assistant.model.work.shuffles import follows_settings
+from tuning_assistant.model.work.shuffles import Flow, follows_settings
 from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
     Files,
@@ -73,10 +74,12 @@ class Cores:
             steps[executor.added_at] += executor.cores
             if executor.removed_at is not None:
                 steps[max(executor.removed_at, executor.added_at)] -= executor.cores
-        busy = _busy_steps(workload) if any_about(workload.gaps, "executors") else {}
-        self.times = sorted({*steps, *busy})
-        listed, least = (accumulate([each.get(time, 0) for time in self.times]) for each in (steps, busy))
-        self.counts = list(map(max, listed, least))
+        widths = list(_widths(workload)) if any_about(workload.gaps, "executors") else []
+        self.times = sorted({*steps, *(time for start, end, _ in widths for time in (start, end))})
+        self.counts = list(accumulate(steps[time] for time in self.times))
+        for start, end, tasks in widths:  # some executors are not on record, but their tasks are
+            for at in range(bisect_left(self.times, start), bisect_left(self.times, end)):
+                self.counts[at] = max(self.counts[at], tasks)
         self.peak = max(self.counts, default=0)
 
     def at(self, time: float | None) -> int:
@@ -85,15 +88,20 @@ class Cores:
         index = bisect_right(self.times, time)
         return self.counts[index - 1] if index else 0
 
+    def fullest(self, start: int, end: int) -> int:
+        """Return when, in this time, the most cores were first there."""
+        return max((start, *self.times[bisect_right(self.times, start) : bisect_right(self.times, end)]), key=self.at)
 
-def _busy_steps(workload: Workload) -> dict[int, int]:
-    """Return by how much the number of running tasks changed at each time, taking each stage at its mean."""
-    steps: Counter[int] = Counter()
+
+def _widths(workload: Workload) -> Iterator[tuple[int, int, int]]:
+    """Yield when each stage began and ended, and how many tasks it ran at once on average."""
     for stage in workload.stages:
-        if stage.submitted_at and stage.launched_at and (stage.ended_at or 0) > stage.launched_at:
-            tasks = math.ceil(stage.totals.run_ms / ((stage.ended_at or 0) - stage.launched_at))
-            steps.update({stage.submitted_at: tasks, stage.ended_at or 0: -tasks})
-    return steps
+        if stage.submitted_at and stage.launched_at and stage.ended_at and stage.ended_at > stage.launched_at:
+            yield (
+                stage.submitted_at,
+                stage.ended_at,
+                math.ceil(stage.totals.run_ms / (stage.ended_at - stage.launched_at)),
+            )
 
 
 class StagePlanner:
@@ -137,7 +145,7 @@ class StagePlanner:
             if (one.own, now) not in new_rules:
                 new_rules[one.own, now] = Rules.of(after.changed({**dict(one.own), **changes}), now)
             rules.append(new_rules[one.own, now])
-            plan = self._replanned(one, self._old(one.own, one.cores), rules[-1], growth)
+            plan = self._replanned(one, flow, self._old(one.own, one.cores), rules[-1], growth)
             if plan.tasks > plan.observed_tasks and flow.reads and flow.reads[0].is_range:
                 # RangePartitioner makes no more partitions than there are keys.
                 most = max(math.ceil(flow.reads[0].rows * growth), plan.observed_tasks)
@@ -226,7 +234,7 @@ class StagePlanner:
         had_empty_tasks = spread and spread.read_bytes[MEDIAN - 1] * _EMPTY_RATIO < spread.read_bytes[-1]
         return usual if had_empty_tasks or stage.tasks <= (scan.files or 0) else min(usual, split_bytes)
 
-    def _replanned(self, one: _Governed, old: Rules, new: Rules, growth: float) -> StagePlan:
+    def _replanned(self, one: _Governed, flow: Flow, old: Rules, new: Rules, growth: float) -> StagePlan:
         plan, seen = one.unchanged, one.stage.tasks
         shape: Shape = ()
         if plan.kind == "scan" and (new.scan != old.scan or growth != 1):
@@ -237,7 +245,7 @@ class StagePlanner:
                 if task_count(filled) < task_count(likely):
                     shape = padded(filled, task_count(likely))
                     plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
-        elif plan.kind == "shuffle" and _has_few_keys(one.stage, old.shuffle):
+        elif plan.kind == "shuffle" and _has_few_keys(one.stage, flow, old.shuffle):
             tasks = low = high = min(seen, new.shuffle.partitions) if new.shuffle.coalesces else new.shuffle.partitions
             shape = padded(((seen, 1.0),), tasks) if tasks > seen else ()
             plan = plan._replace(note=note("few-keys", count=seen))
@@ -282,11 +290,13 @@ def _scaled(seen: int, old: int, new: int) -> int:
     return max(round(seen * new / old), 1)
 
 
-def _has_few_keys(stage: Stage, rule: ShuffleRule) -> bool:
+def _has_few_keys(stage: Stage, flow: Flow, rule: ShuffleRule) -> bool:
     """Whether AQE left far fewer tasks than it aims at, each far larger. The other partitions were then empty."""
+    if not rule.coalesces or sum(each.rows for each in flow.reads) > 1.5 * stage.totals.shuffle_read_records:
+        return False  # a show() reads only the first partitions
     expected, size = rule.tasks(stage.totals.shuffle_read_bytes)[0], stage.totals.shuffle_read_bytes
     usual_bytes = stage.spread.read_bytes[MEDIAN] if stage.spread else size / stage.tasks
-    return rule.coalesces and 2 * stage.tasks < expected and usual_bytes > 2 * size / expected
+    return 2 * stage.tasks < expected and usual_bytes > 2 * size / expected
 
 
 def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule, growth: float) -> tuple[float, int, int]:

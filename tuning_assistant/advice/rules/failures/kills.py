@@ -285,7 +285,10 @@ def _unexplained_exits(context: Context) -> list[Failure]:
     departures = reported(context, *_DEPARTURES)
     executors, containers = {each.executor_id for each in departures}, {each.container_id for each in departures}
     hosts = {each.host for each in departures if each.kind is Kind.NODE_LOST}
-    about_anyone = any(not (each.executor_id or each.container_id) for each in departures)
+    # A workload tells why each executor ended, so there a task's vaguer word explains no other.
+    about_anyone = not context.snapshot.workload and any(
+        not (one.executor_id or one.container_id) for one in departures
+    )
 
     def is_explained(signal: Failure) -> bool:
         if not (signal.executor_id or signal.container_id):

@@ -15,7 +15,7 @@ from tuning_assistant.advice.rules.failures.reported import (
     victims,
 )
 from tuning_assistant.model.containers import in_cluster_mode
-from tuning_assistant.snapshot.workload import Stage
+from tuning_assistant.snapshot.workload import Stage, Workload
 from tuning_assistant.spark.messages import Failure, Kind, recognise
 from tuning_assistant.units import counted, cut
 
@@ -129,12 +129,17 @@ def unhealthy_nodes(context: Context, reports: list[Failure]) -> Problem:
 @failure_rule(
     "executor-lost",
     Kind.EXECUTOR_GONE,
-    unless=(*_EXECUTOR_DEATHS, Kind.RELEASED),
+    unless=_EXECUTOR_DEATHS,
     is_cause=False,
     threshold="An executor vanished, and nothing says why",
     fix="Where to look; on Dataproc's secondary workers, preemption",
 )
-def executor_lost(context: Context, lost: list[Failure]) -> Problem:
+def executor_lost(context: Context, lost: list[Failure]) -> Problem | None:
+    if released := {each.executor_id for each in reported(context, Kind.RELEASED)}:
+        # Only a workload tells of each executor by itself.
+        lost = [each for each in lost if context.snapshot.workload and each.executor_id not in {None, *released}]
+    if not lost:
+        return None
     evidence = "Its connection closed, and the record does not say why."
     fix = "Look for its container in the ResourceManager's log, and at the end of its own stdout and stderr."
     secondary = next((failure.host for failure in lost if "-sw-" in (failure.host or "")), "")
@@ -236,10 +241,24 @@ def _victims(failures: list[Failure]) -> str:
     return victims("executor", failures)
 
 
+def _ends_in_a_loss(workload: Workload) -> bool:
+    """Whether Spark gave a stage up over lost executors or their data, and not over an error of its own."""
+    completed = {stage.id for stage in workload.stages if stage.status == "complete"}
+    fatal = (stage for stage in workload.stages if stage.status == "failed" and stage.id not in completed)
+    kinds = {failure.kind for stage in fatal for failure in recognise(stage.failures[:1])}
+    return not kinds.isdisjoint((Kind.FETCH, Kind.EXECUTOR_GONE, *_EXECUTOR_DEATHS))
+
+
 def _by_harm(context: Context, failures: list[Failure]) -> Severity:
     """Losing an executor that ran nothing and held nothing costs nothing."""
     cell, workload = context.snapshot.cell, context.snapshot.workload
-    if any(failure.role == "driver" for failure in failures) or (cell and cell.outcome == "failed"):
+    if any(failure.role == "driver" for failure in failures):
+        return "critical"
+    if (
+        cell
+        and cell.outcome == "failed"
+        and (workload is None or context.snapshot.has_ended or _ends_in_a_loss(workload))
+    ):
         return "critical"
     is_harmless = workload and not any(stage.failed_tasks or stage.attempt for stage in workload.stages)
     return "info" if is_harmless else "warning"

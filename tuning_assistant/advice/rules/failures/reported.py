@@ -11,8 +11,7 @@ from tuning_assistant.advice.rule import Context, Lacks, Location, Problem, Rule
 from tuning_assistant.advice.rules.failures import KILLS
 from tuning_assistant.analysis import refusals
 from tuning_assistant.model.containers import runs_in_driver
-from tuning_assistant.snapshot.facts import Snapshot
-from tuning_assistant.snapshot.workload import Executor, Stage, Workload
+from tuning_assistant.snapshot.workload import Stage, Workload
 from tuning_assistant.spark.messages import HEAP_ERRORS, Failure, Kind, Role, how_it_ended, recognise, with_suspects
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import capitalised, counted
@@ -20,7 +19,6 @@ from tuning_assistant.units import capitalised, counted
 OTHER_MEMORY_ERRORS = (Kind.METASPACE, Kind.PERMGEN, Kind.DIRECT_MEMORY, Kind.ARRAY_LIMIT, Kind.THREADS)
 _WARNINGS = (Kind.CODEGEN, Kind.LARGE_TASK, Kind.GLOBAL_WINDOW, Kind.RELEASED, Kind.NO_RESOURCE_MANAGER)
 MEMORY_DEATHS = (*KILLS, Kind.MEMORY_PROTECTION, Kind.MACHINE_MEMORY, *HEAP_ERRORS, *OTHER_MEMORY_ERRORS)
-_LATE_NEWS_MS = 10_000  # by which the driver's word of an executor's end may follow the job that it failed
 NAMES: dict[Role, str] = {"executor": "an executor", "driver": "the driver", "am": "the ApplicationMaster"}
 
 _read: WeakKeyDictionary[Context, list[Failure]] = WeakKeyDictionary()  # a dozen rules ask about the same application
@@ -180,6 +178,10 @@ def _all_of(context: Context) -> Iterator[Failure]:
     only_role = roles.pop() if len(roles) == 1 else None
     runs_tasks: Role = "driver" if runs_in_driver(context.settings) and not context.is_pasted else "executor"
     workload = context.snapshot.work
+    # An executor that died under an earlier cell is no fault of this one, unless the application has ended.
+    executors = (
+        workload.executors if context.snapshot.has_ended and not workload.omits_latest else workload.own_executors
+    )
     ended = cache(lambda reason, tail: how_it_ended(reason, tail, conf=conf, on_dataproc=on_dataproc))
     endings = {
         executor.id: replace(
@@ -189,7 +191,7 @@ def _all_of(context: Context) -> Iterator[Failure]:
             host=executor.host or failure.host,
             stage_id=_stage_at(workload, executor.removed_at) if failure.kind in MEMORY_DEATHS else None,
         )
-        for executor in _of_this_work(context.snapshot)
+        for executor in executors
         if (failure := ended(executor.removed_reason or "", executor.log_tail))
     }
 
@@ -205,18 +207,6 @@ def _all_of(context: Context) -> Iterator[Failure]:
         for failure in (failure for reason in stage.failures for failure in read(reason)):
             yield settled(failure, "driver" if failure.role == "driver" else "executor", stage.id)
     yield from (settled(failure, failure.role or only_role, failure.stage_id) for failure in told)
-
-
-def _of_this_work(snapshot: Snapshot) -> list[Executor]:
-    """An executor that died under an earlier cell is no fault of this one, unless the application has ended."""
-    workload, since, until = snapshot.work, 0, math.inf
-    if snapshot.cell and not snapshot.has_ended:
-        since = snapshot.cell.started_at
-    elif workload.is_selection and (workload.omits_latest or not snapshot.has_ended):
-        since = min((job.started_at or 0 for job in workload.jobs), default=workload.seen_until or 0)
-    if workload.omits_latest:
-        until = max((job.ended_at or math.inf for job in workload.jobs), default=math.inf) + _LATE_NEWS_MS
-    return [each for each in workload.executors if each.removed_at is None or since <= each.removed_at <= until]
 
 
 def _stage_at(workload: Workload, at: int | None) -> int | None:

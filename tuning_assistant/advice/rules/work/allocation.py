@@ -299,10 +299,11 @@ def _waited_seconds(cores: Cores, start: int, end: int, wanted_cores: int) -> fl
 def _readier(context: Context, run: StageRun) -> tuple[Changes, str]:
     """Return the dynamic allocation settings that would have had this stage's executors there, and their price."""
     today, began_at = context.today, run.stage.submitted_at or 0
-    slots = min(run.last_slots, run.stage.tasks)
+    slots = min(run.peak_slots, run.stage.tasks)
     executors = min(math.ceil(slots / slots_per_executor(context.settings)), context.settings.integer(MAXIMUM))
-    released = [one.removed_at for one in context.workload.executors if one.removed_at and one.removed_at <= began_at]
-    if released:
+    ends = (one.removed_at for one in context.workload.executors if one.was_let_go)
+    released = sorted(end for end in ends if end and end <= began_at)
+    if 2 * len(released) * slots_per_executor(context.settings) > max(slots - run.first_slots, 0):
         seconds = context.settings.seconds(_IDLE) + (began_at - min(released[-executors:])) / 1000
         if seconds > PINNED_WARNING_SECONDS:
             return {}, "They had been released during a long pause. Keeping them would hold the cluster idle instead."

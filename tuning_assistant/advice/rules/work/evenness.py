@@ -217,12 +217,12 @@ def _slow_machine(context: Context, run: StageRun) -> str | None:
 
 
 def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
-    stage, slots = run.stage, max(run.last_slots, 1)
+    stage, slots = run.stage, max(run.peak_slots, 1)
     if not stage.totals.shuffle_read_bytes:
         what = "cached partitions" if stage.cached_by is not None else "files, row groups or source partitions"
         return (
             f"Its {what} are unequal. Repartition before the slow step, or write them more evenly.",
-            f"df = df.repartition({2 * slots})",
+            f"df = df.repartition({max(2 * slots, stage.tasks)})",
         )
     if run.query is None:
         return (

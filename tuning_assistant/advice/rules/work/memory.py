@@ -66,11 +66,13 @@ def spill(context: Context) -> Problem | None:
         evidence += f" The largest needed about {show_mb(most_mb)}, and a slot has {show_mb(room_mb)}."
     if len(stages) > 1:
         evidence += f" In all, {len(stages):,} stages spilled {show_mb(spilled_mb)}."
-    factor = max(HEADROOM * most_mb / room_mb, 2)
-    if most_mb > HOT_RATIO * usual_mb and usual_mb < room_mb:
+    is_hot = most_mb > HOT_RATIO * usual_mb
+    factor = max(HEADROOM * (usual_mb if is_hot else most_mb) / room_mb, 2)
+    if is_hot and usual_mb < room_mb:
         changes, fix = Changes(), "Only its largest tasks spill, so even out the data: more partitions will not do."
     else:
         changes, fix = _against_spill(context, worst, math.ceil(factor))
+        fix += " Its largest tasks will spill until the data is evened out." * is_hot
     title = f"Stage {worst.id} spilled {show_mb(_spilled_mb(worst))} that did not fit in memory"
     share = min(spilled_mb / SPILL_MB_PER_SECOND / max(run_seconds, 1), 1)
     seconds = share * context.today.runtime.observed if context.today.runtime else None
@@ -99,7 +101,10 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
     for changes in _finer_partitions(context, stage, factor):
         after = context.predict(changes)
         for plan in after.stages if after else ():
-            if (plan.stage_id, plan.attempt) == (stage.id, stage.attempt) and plan.tasks >= 0.9 * factor * stage.tasks:
+            if (plan.stage_id, plan.attempt) == (
+                stage.id,
+                stage.attempt,
+            ) and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
                 return Remedy(changes, f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits.")
     in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     if factor > MOST_HEAP_GROWTH or context.settings.flag("spark.memory.offHeap.enabled"):
@@ -164,6 +169,8 @@ def cache_on_disk(context: Context) -> Problem | None:
     memory_mb = sum(rdd.memory_bytes or 0 for rdd in cached) / MIB
     # A cache with nothing in memory may have been put on disk on purpose.
     split = [rdd for rdd in cached if rdd.memory_bytes and rdd.disk_bytes]
+    if context.workload.is_selection:  # the others are another cell's
+        split = [rdd for rdd in split if rdd.id in _stages_by_cache(context)]
     disk_mb = sum(rdd.disk_bytes or 0 for rdd in split) / MIB
     if disk_mb < LEAST_MB or disk_mb < CACHE_DISK_SHARE * (disk_mb + memory_mb):
         return None
@@ -277,8 +284,8 @@ def _stages_by_cache(context: Context) -> defaultdict[int, list[Stage]]:
 )
 def cache_unused(context: Context) -> Problem | None:
     workload = context.workload
-    if workload.omits_latest:
-        raise Lacks("the jobs after those chosen, which may read a cache")
+    if workload.is_selection and _stages_by_cache(context):
+        raise Lacks("the session's other jobs, which may fill or read a cache")
     latest_action = next((jobs for jobs in workload_actions(workload) if jobs[-1] is workload.jobs[-1]), [])
     latest = [None, *latest_action]
     # From 3.5, adaptive execution fills a cache in a stage of its own, and the same query then reads it.

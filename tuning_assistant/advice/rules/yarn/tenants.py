@@ -1,5 +1,8 @@
 """Who else holds what this application waits for, and who waits for what it holds."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from tuning_assistant.advice.recommender import shapes
 from tuning_assistant.advice.rule import Context, Problem
 from tuning_assistant.advice.rules.yarn import yarn_rule
@@ -133,6 +136,14 @@ def _waits_for(cluster: Cluster, app: Application, holder: Application) -> bool:
     return now.executors < app.containers - 1 + asks.count + (not app.containers) and later.executors > now.executors
 
 
+def _fair_share(others_mb: Iterable[int], total_mb: int) -> float:
+    """Return one's own part if each gets an equal one, and those who want less leave the rest to the others."""
+    wanted, left_mb = sorted(others_mb), float(total_mb)
+    for served, size_mb in enumerate(wanted):
+        left_mb -= min(size_mb, left_mb / (len(wanted) - served + 1))
+    return left_mb / (total_mb or 1)
+
+
 def _fair_executors(context: Context, cluster: Cluster, waiter: Application) -> int | None:
     """Return the executors in this application's fair share; None if the waiter is already over its own."""
     allocation = context.allocation
@@ -140,8 +151,15 @@ def _fair_executors(context: Context, cluster: Cluster, waiter: Application) -> 
     if waiter.queue == allocation.queue.path:
         # Under one name, as on Dataproc, each application may be another person's.
         by_name = waiter.user != context.snapshot.user
-        users = {app.user if by_name else app.id for app in cluster.applications if app.queue == waiter.queue}
-        room = allocation.queue.maximum * (1 / len(users))
+        wanted = Counter[str]()
+        for app in cluster.applications:
+            if app.queue == waiter.queue and app.id != context.snapshot.app_id:
+                asks = _asks(app)
+                wanted[app.user if by_name else app.id] += app.used.memory_mb + (
+                    asks.count * asks.size.memory_mb if asks else 0
+                )
+        wanted.pop(context.snapshot.user or "", None)
+        room = allocation.queue.maximum * _fair_share(wanted.values(), allocation.queue.maximum.memory_mb)
     else:
         rooms = yarn.room_for_others(cluster, context.today.request, allocation)
         if not any(each.name == waiter.queue and each.used.memory_mb < each.guaranteed.memory_mb for each in rooms):

@@ -1,0 +1,76 @@
+"""Findings on made-up runs whose executors come and go, as on a large cluster."""
+
+from msgspec.structs import replace
+
+import tuning_assistant as ta
+from tests.advice.rules.runs import START, Took, run, stage
+from tests.model.work.test_large_runs import DYNAMIC, GIB, HEAP, IDLE, MIB, PARTITIONS, SHUFFLING, needing, scanning
+from tools.provoked.checks import fires, lacks, quiet
+from tuning_assistant.advice.rules.yarn.tenants import _fair_share
+from tuning_assistant.snapshot.cell import CellRun
+from tuning_assistant.snapshot.workload import CachedRdd
+
+
+def gone(seconds, reason):
+    return {"removed_at": START + 1000 * seconds, "removed_reason": reason}
+
+
+def test_skew_is_found_although_the_idle_executors_were_let_go():
+    tasks = [Took(3600, 8 * GIB, 10**8), *[Took(60, 128 * MIB, 10**6)] * 8000]
+    problem = fires("skew", run(stage(tasks, 400), conf=DYNAMIC, executors=[{}, *[gone(1270, IDLE)] * 99]))
+    assert 2300 < problem.seconds < 2400 and "repartition(8001)" in problem.example
+
+
+def test_an_idle_executors_end_explains_no_other():
+    executors = [{}, gone(5, IDLE), gone(50, "Executor Process Lost")]
+    fires("executor-lost", run(stage([60] * 8, 4), executors=executors))
+    quiet("executor-lost", run(stage([60] * 8, 4), executors=executors[:2]))
+
+
+def test_one_tasks_missed_heartbeat_explains_no_other_executors_exit():
+    first = stage([60] * 8, 4, failures=("Executor heartbeat timed out after 130000 ms",))
+    fires("unexplained-exit", run(first, executors=[{}, gone(50, "Container from a bad node. Exit status: 143.")]))
+
+
+def test_a_node_that_was_lost_and_made_good_is_not_why_the_cell_failed():
+    whole = run(stage([60] * 8, 4, failed_tasks=4), executors=[{}, gone(5, "Container released on a *lost* node")])
+    cell = CellRun(started_at=START, seconds=130, outcome="failed", error="KeyError")
+    assert fires("node-lost", replace(whole, cell=cell)).severity == "warning"
+    given_up = replace(whole.workload.stages[0], status="failed", failures=("FetchFailedException: Failed to connect",))
+    fatal = replace(whole, cell=cell, workload=replace(whole.workload, stages=(given_up,)))
+    assert fires("node-lost", fatal).severity == "critical"
+
+
+def test_partitions_against_a_spill_are_not_sized_for_a_hot_key():
+    shuffle = needing(stage([Took(60, GIB)] * 200, 16, shuffled=True), GIB, 2 * GIB, 147 * GIB)
+    shuffle = replace(shuffle, totals=replace(shuffle.totals, disk_spill_bytes=100 * GIB))
+    assert fires("spill", run(shuffle, query=SHUFFLING, conf={HEAP: "8g"})).changes[PARTITIONS] == "800"
+
+
+def test_a_split_under_a_row_group_is_no_cure_for_a_spill():
+    scan = needing(stage([Took(60, 120 * MIB)] * 400, 16), GIB, GIB // 2)
+    scan = replace(scan, totals=replace(scan.totals, disk_spill_bytes=50 * GIB))
+    problem = fires("spill", run(scan, query=scanning(400, 120 * MIB), conf={HEAP: "8g"}))
+    assert "spark.sql.files.maxPartitionBytes" not in problem.changes
+
+
+def test_one_executor_that_was_let_go_is_not_why_a_hundred_came_late():
+    late = [{"added_at": START + 540_000}] * 99
+    waiting = stage([60] * 4000, 400, at=240, ended_at=START + 1_140_000)
+    problem = fires("slow-start", run(waiting, conf=DYNAMIC, executors=[{}, gone(60, IDLE), *late]))
+    assert "released" not in problem.fix
+
+
+def test_another_cells_caches_are_not_this_ones_fault():
+    def selected(**facts):
+        whole = run(stage([60] * 16, 16, **facts), stage([60] * 16, 16, id=1, at=100))
+        cached = (CachedRdd(id=7, memory_bytes=200 * GIB, disk_bytes=100 * GIB),)
+        return ta.Tuner(replace(whole, workload=replace(whole.workload, is_selection=True, cached=cached)))
+
+    quiet("cache-on-disk", selected())
+    lacks("cache-unused", selected(cached_rdds=(7,)))
+
+
+def test_idle_notebooks_leave_their_share_of_a_queue_to_the_others():
+    assert _fair_share([*[1] * 28, 64], 1600) == (1600 - 28 - 64) / 1600
+    assert _fair_share([2000], 1600) == 0.5
