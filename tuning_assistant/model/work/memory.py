@@ -26,6 +26,7 @@ _ROUNDING = 1.001
 _BROADCASTING = ("join-would-broadcast", "join-still-broadcasts")
 _HOLDING = ("Sort", "HashAggregate", "ObjectHashAggregate", "ShuffledHashJoin", "Window")
 _HELD_ROW_BYTES, _UNPACKED = 48, 4  # the least that a sorted row takes, and how much shuffled bytes swell
+_POINTER_BYTES = 32  # for each row that is sorted, beside the row itself
 _SPILL_SECONDS_PER_MB = 0.005  # to write it and to merge it back
 
 
@@ -74,7 +75,8 @@ class MemoryModel:
 
     def _of_rows(self, at: int, peak_mb: float, planner: StagePlanner) -> float:
         """Return the part of a task's peak that follows its rows. Each operator takes a whole page, however few."""
-        stage, names = self._stages[at], [each.name for each in planner.costs.flows[at].operators]
+        stage, flow = self._stages[at], planner.costs.flows[at]
+        names = [each.name for each in flow.operators]
         page_mb = min(2 ** math.ceil(math.log2(max(_pool_mb(self._before) / self._slots / 16, 1))), 64)
         totals = stage.totals
         if _spilled(stage):
@@ -86,6 +88,11 @@ class MemoryModel:
             rows, size_bytes = totals.shuffle_write_records, totals.shuffle_write_bytes
         least_mb = rows * _HELD_ROW_BYTES / MIB / stage.tasks
         most_mb = (least_mb + size_bytes * _UNPACKED / MIB / stage.tasks) * holders
+        if flow.reads and all(each.row_bytes for each in flow.reads):
+            # A join's two sorts hold each row once, and a partial aggregate makes room without spilling much.
+            copies = holders - names.count("SortMergeJoin") - sum(each.mode == "partial" for each in flow.operators)
+            held_bytes = sum(each.row_bytes + each.rows * _POINTER_BYTES for each in flow.reads)
+            most_mb = min(held_bytes / MIB / stage.tasks * max(copies, 1), most_mb)
         return min(max(peak_mb - page_mb * holders, least_mb * ("Sort" in names)), most_mb, peak_mb)
 
     def spill_seconds(self, after: Settings, plans: Sequence[StagePlan], capacity: Capacity | None) -> dict[int, float]:

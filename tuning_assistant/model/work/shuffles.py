@@ -25,6 +25,7 @@ class Shuffle(NamedTuple):
     partitions: int
     follows_settings: bool
     is_range: bool
+    row_bytes: int = 0  # before they are compressed
     keys: float = math.inf  # the most partitions that one task reaches, where few keys are seen to limit that
 
     def blocks(self, writers: int, partitions: int, growth: float) -> float:
@@ -63,7 +64,8 @@ def _shuffle(query: Query, place: int, writer: int, stage: Stage) -> Shuffle:
     exchange, totals = query.plan[place], stage.totals
     count = exchange.count or 1
     follows = follows_settings(exchange, query)
-    shuffle = Shuffle(place, writer, totals.shuffle_write_records, count, follows, exchange.mode == "range")
+    rows, row_bytes = totals.shuffle_write_records, exchange.metrics.get("bytes", 0)
+    shuffle = Shuffle(place, writer, rows, count, follows, exchange.mode == "range", row_bytes)
     most_files = totals.shuffle_write_ms / 1000 / _LEAST_FILE_SECONDS
     if count <= _BYPASS_PARTITIONS and most_files < shuffle.blocks(stage.tasks, count, 1) / 2:
         return shuffle._replace(keys=max(most_files / stage.tasks, 1))

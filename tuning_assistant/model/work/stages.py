@@ -34,6 +34,7 @@ from tuning_assistant.spark.settings import Settings
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
 _GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "bigquery-source", "iceberg-source", "hive-source")
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
+_TELLING_FRACTION = 0.25  # of a task
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
@@ -252,7 +253,10 @@ class StagePlanner:
         elif plan.kind == "shuffle" and (new.shuffle != old.shuffle or growth != 1):
             count, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle, growth)
             tasks = math.ceil(count)
-            if tasks != seen and (old.shuffle.coalesces or new.shuffle.coalesces):
+            size = one.stage.totals.shuffle_read_bytes
+            # Two tasks of which one is small may become two equal ones.
+            is_evened = abs(new.shuffle.tasks(int(size * growth))[0] - old.shuffle.tasks(size)[0]) > _TELLING_FRACTION
+            if (tasks != seen or is_evened) and (old.shuffle.coalesces or new.shuffle.coalesces):
                 shape = ((tasks - 1, 1.0), (1, count - tasks + 1))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
