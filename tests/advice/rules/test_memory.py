@@ -90,7 +90,7 @@ def test_real_cache_on_disk():
 def test_real_cache_that_is_never_read_again():
     snapshot = recording("cache-on-disk").before
     assert fires("cache-unused", snapshot).title.startswith("1 cache ")
-    assert "jobs after" in lacks("cache-unused", ta.Tuner(snapshot).select(jobs=[0]))
+    assert "other jobs" in lacks("cache-unused", ta.Tuner(snapshot).select(jobs=[0]))
     quiet("cache-unused", demo("busy-nodes"))
 
 

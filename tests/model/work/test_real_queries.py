@@ -34,6 +34,12 @@ def test_accuracy_does_not_fall():
         assert summary([each for each in everything if each.kind == kind])["median"] < median(noise(RUNS, kind)) + 0.06
 
 
+def test_longer_queries_are_predicted_no_worse():
+    """A false spill once doubled two of these, and a NOT IN was taken to follow the broadcast threshold."""
+    everything = list(scores(recordings.load(recordings.LONGER)))
+    assert summary(everything)["p90"] < 0.3 and max(each.error for each in everything) < 0.65
+
+
 @pytest.mark.parametrize(
     ("source", "target"), [("default", "no-broadcast"), ("no-broadcast", "default"), ("default", "broadcast-100m")]
 )

@@ -17,13 +17,19 @@ options = parser.parse_args()
 recorded = [run for folder in options.folders for run in recordings.from_folder(folder)] or recordings.load()
 if options.save:
     recordings.save(recorded)
-for title, held_out in (("development", False), ("held out", True)):
-    if not (runs := [run for run in recorded if (run.query in HELD_OUT) == held_out]):
+sets = {
+    "development": [run for run in recorded if run.query not in HELD_OUT],
+    "held out": [run for run in recorded if run.query in HELD_OUT],
+    "longer": [] if options.folders else recordings.load(recordings.LONGER),
+}
+for title, runs in sets.items():
+    if not runs:
         continue
     everything = list(scores(runs))
     print(f"\n{title:12} predictions     noise", *(f"{name:>9}" for name in summary(everything)))
     for kind in (*KINDS, None):
-        chosen = [score for score in everything if kind in (None, score.kind)]
+        if not (chosen := [score for score in everything if kind in (None, score.kind)]):
+            continue
         shares = (median(noise(runs, kind)), *summary(chosen).values())
         print(f"{kind or 'all':12} {len(chosen):11}", *(f"{share:9.1%}" for share in shares))
     for each in everything if options.over is not None else ():

@@ -11,10 +11,10 @@ from tools.accuracy.real.design import CONFIGURATIONS, DEVELOPMENT, HELD_OUT, KE
 from tools.accuracy.real.session import add_views, application, changed, sql_of
 
 
-def run(spark, query, name, repeat):
+def run(spark, query, name, repeat, scale=1):
     configuration = CONFIGURATIONS.get(name, CONFIGURATIONS["default"])
     spark.sparkContext.setJobGroup("views", "")
-    add_views(spark, query, configuration.data_scale)
+    add_views(spark, query, scale * configuration.data_scale)
     spark.sparkContext.setJobGroup(f"{query}/{name}/{repeat}", "")
     with changed(spark, {key: value for key, value in configuration.settings.items() if ".sql." in key}):
         started = time.monotonic()
@@ -25,7 +25,7 @@ def run(spark, query, name, repeat):
         print(f"{query} {name} {time.monotonic() - started:.1f} s", flush=True)
 
 
-def record(folder, query, rounds):
+def record(folder, query, rounds, scale):
     def app(name):
         own = {key: value for key, value in CONFIGURATIONS[name].settings.items() if ".sql." not in key}
         logged = {"spark.eventLog.enabled": "true", "spark.eventLog.dir": folder.as_uri()}
@@ -33,7 +33,7 @@ def record(folder, query, rounds):
 
     apart = [name for name, each in CONFIGURATIONS.items() if each.kind in ("slots", "memory")]
     live = [name for name in CONFIGURATIONS if name not in (*apart, "default")]
-    live = [name for name in live if query.startswith("tpch") or CONFIGURATIONS[name].data_scale == 1]
+    live = [name for name in live if (query.startswith("tpch") and scale == 1) or CONFIGURATIONS[name].data_scale == 1]
     order = random.Random(query)
     applications = [*apart, "default"]
     order.shuffle(applications)
@@ -42,7 +42,7 @@ def record(folder, query, rounds):
             # Spark generates a query's code anew for each application and each plan, and its first run is slow.
             if each != "default":
                 for name in ("warm-up", *[each] * rounds):
-                    run(spark, query, name, order.random())
+                    run(spark, query, name, order.random(), 1 if name == "warm-up" else scale)
                 continue
             run(spark, query, "first", 0)
             for name in ("no-broadcast", "broadcast-100m", "fixed-8", "default"):
@@ -51,7 +51,7 @@ def record(folder, query, rounds):
             for _ in range(rounds):
                 order.shuffle(live)
                 for name in (*live[:2], "default", *live[2:], "default"):
-                    run(spark, query, name, order.random())
+                    run(spark, query, name, order.random(), scale)
 
 
 if __name__ == "__main__":
@@ -59,6 +59,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("queries", nargs="*", default=[*DEVELOPMENT, *HELD_OUT])
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--scale", type=int, default=1, help="of the data; warming up is done at scale 1")
     parser.add_argument("--keep-code", action="store_true", help="let Spark keep all its generated code")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
@@ -70,4 +71,4 @@ if __name__ == "__main__":
             with changed(session, CONFIGURATIONS[configuration].settings):
                 run(session, "tpch-3", "warm-up", 0)
     for each in options.queries:
-        record(options.folder.resolve(), each, options.rounds)
+        record(options.folder.resolve(), each, options.rounds, options.scale)

@@ -12,6 +12,7 @@ from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.sources.eventlog import read_event_log
 
 COMMITTED = Path(__file__).parent / "recorded.json.xz"
+LONGER = COMMITTED.with_name("longer.json.xz")  # TPC-H at scale 8, also used in development
 
 
 class Run(msgspec.Struct):

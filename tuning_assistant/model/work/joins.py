@@ -11,7 +11,7 @@ from tuning_assistant.spark.catalog import ADAPTIVE, ADAPTIVE_BROADCAST_LIMIT, B
 from tuning_assistant.spark.settings import Settings
 
 # Task seconds for each row, fitted like those of shuffles.py.
-WRITE_SECONDS, READ_SECONDS, SORT_SECONDS, COLLECT_SECONDS = 1.7e-7, 1e-7, 2.2e-7, 2.5e-7
+WRITE_SECONDS, READ_SECONDS, SORT_SECONDS, COLLECT_SECONDS = 1.4e-7, 1e-7, 1.8e-7, 2.5e-7
 BUILD_SECONDS = 2e-7  # of the driver's, between two jobs, to hash a row that is broadcast
 _NARROW_BYTES, _WIDENING = 24, 0.7  # a wider row costs more, by this power of its size
 # Spark takes a table's size on disk, times the share of its width that is read. A plan lacks the whole width.
@@ -56,7 +56,7 @@ class Join(NamedTuple):
     method: Method
     sides: tuple[Side, Side]
     buildable: tuple[int, ...]
-    is_hinted: bool = False  # then it is broadcast at any size
+    is_forced: bool = False  # by a hint or a NOT IN, so that it is broadcast at any size
 
     @property
     def small(self) -> int:
@@ -89,8 +89,8 @@ def joins(query: Query, limits: Limits) -> Iterator[Join]:
             method = Method.BROADCAST if sides[built].exchange is None else Method.LATE_BROADCAST
         if method is Method.BROADCAST:
             estimate = sides[built].estimate_bytes or sides[built].real_bytes
-            if estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned:  # a hint asked for it
-                yield Join(operator.stages[-1], method, (sides[0], sides[1]), (built,), is_hinted=True)
+            if operator.is_null_aware or estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned:
+                yield Join(operator.stages[-1], method, (sides[0], sides[1]), (built,), is_forced=True)
                 continue
             sides[built] = sides[built]._replace(estimate_bytes=min(estimate, limits.planned / DOUBT))
             buildable = (built,)

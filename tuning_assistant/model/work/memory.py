@@ -27,7 +27,7 @@ _BROADCASTING = ("join-would-broadcast", "join-still-broadcasts")
 _HOLDING = ("Sort", "HashAggregate", "ObjectHashAggregate", "ShuffledHashJoin", "Window")
 _HELD_ROW_BYTES, _UNPACKED = 48, 4  # the least that a sorted row takes, and how much shuffled bytes swell
 _POINTER_BYTES = 32  # for each row that is sorted, beside the row itself
-_SPILL_SECONDS_PER_MB = 0.005  # to write it and to merge it back
+_SPILL_SECONDS_PER_MB = 0.0045  # to write it and to merge it back
 
 
 @dataclass(frozen=True)

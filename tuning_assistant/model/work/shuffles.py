@@ -11,11 +11,11 @@ from typing import NamedTuple
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Stage
 
-_TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00014  # to launch a task, and to unpack and set up each of its operators
+_TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00012  # to launch a task, and to unpack and set up each of its operators
 _BYPASS_PARTITIONS = 200  # up to which BypassMergeSortShuffleWriter opens a file for each partition
 _FILE_SECONDS, _LEAST_FILE_SECONDS = 1.5e-4, 0.5e-4
-_SCATTER_SECONDS = 1.8e-8  # for a row, with each doubling of the partitions that the rows are spread over
-_WRITTEN_BLOCK_SECONDS, _READ_BLOCK_SECONDS = 2.1e-5, 3e-5
+_SCATTER_SECONDS = 1.4e-8  # for a row, with each doubling of the partitions that the rows are spread over
+_WRITTEN_BLOCK_SECONDS, _READ_BLOCK_SECONDS = 2.6e-5, 3.7e-5
 
 
 class Shuffle(NamedTuple):

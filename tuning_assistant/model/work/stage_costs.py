@@ -53,7 +53,7 @@ class StageCosts:
         changes: defaultdict[int, _Change] = defaultdict(_Change)
         dropped = set[tuple[int, int]]()  # shuffles, by their writer and their place in its plan
         for at, join in self._joins:
-            if join.is_hinted:
+            if join.is_forced:
                 if growth > 1:
                     changes[at].note = _note("join-still-broadcasts", join, growth)
                     changes[at].driver_seconds += _built_rows(join, join.method) * (growth - 1) * joins.BUILD_SECONDS

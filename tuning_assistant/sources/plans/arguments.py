@@ -116,6 +116,7 @@ def _join(text: str) -> dict[str, Any]:
         "other_keys": _columns(sides[1]) if sides[1:] else (),
         "columns": _columns(condition),
         "functions": _functions(condition),
+        "is_null_aware": "LeftAnti, BuildRight, true" in text,
     }
 
 
