@@ -280,3 +280,9 @@ def test_a_long_workloads_cell_follows_once_the_slider_rests():
     assert dashboard._view["partial"] and dashboard._view["controls"][HEAP]["text"] == "7g"
     dashboard._on_request(None, {"moves": {}, "tab": None}, None)
     assert "= 7g" in dashboard._view["cell"] and "With these changes" in dashboard._view["head"]
+
+
+def test_fewer_executors_at_the_start_than_dataprocs_two_can_be_asked_for():
+    dashboard = ta.describe(nodes=[ta.Node(machine="n2-standard-8", count=4)], dataproc="2.2").dashboard()
+    dashboard._on_request(None, {"moves": {"spark.dynamicAllocation.initialExecutors": "1"}}, None)
+    assert dashboard.plan._prediction.demand.initial == 1

@@ -18,6 +18,7 @@ MEMORY_CAPS = ("yarn.scheduler.maximum-allocation-mb", "yarn.nodemanager.resourc
 _LOGGED_CAP = re.compile(r"(?:max threshold|memory capability of the cluster) \((\d+) MB")
 GROWTH = 1.5  # what ran out is known to be too little, but not by how much
 LEAST_HEAP_MB = 512
+_DEAR_SHARE = 0.8  # of the executors or of the heap, under which a cure costs too much
 _LEAST_GROWTH = 1.25
 _LEAST_HEAP_GAIN_MB = 1024
 _STEP_MB, _LARGE_STEP_MB, _LARGE_MB = 256, 1024, 4096
@@ -89,6 +90,9 @@ def more_overhead(context: Context, role: Role, wanted_mb: int, shown_heap_mb: i
     if context.snapshot.is_serverless:
         return Remedy({}, f"{advice}. {MORE_MEMORY}")
     now_mb = heap_mb(context, role) or shown_heap_mb
+    if now_mb and role == "executor" and (kept := _within_its_container(context, changes, now_mb, wanted_mb)):
+        advice += f" and take it from the heap, which keeps {spelled_mb(kept)}: fewer large containers would fit."
+        return Remedy({**changes, f"{prefix}.memory": spelled_mb(kept)}, advice)
     if now_mb is None or not is_refused(context, {f"{prefix}.memory": spelled_mb(now_mb), **changes}):
         return Remedy(changes, f"{advice}. {cost(context, changes)}".strip())
     left_mb = max(now_mb + overhead_mb(context, role, now_mb), _largest_container_mb(context) or 0) - wanted_mb
@@ -97,6 +101,15 @@ def more_overhead(context: Context, role: Role, wanted_mb: int, shown_heap_mb: i
         return Remedy({}, f"It needs {show_mb(wanted_mb)} of overhead, but YARN would not grant so large a container.")
     advice += f" and take it from the heap, which keeps {spelled_mb(left_mb)}: YARN would not grant a larger container."
     return Remedy({**changes, f"{prefix}.memory": spelled_mb(left_mb)}, advice)
+
+
+def _within_its_container(context: Context, changes: Changes, heap_mb: int, wanted_mb: int) -> int | None:
+    """Return a heap that leaves the container as large as today, if a larger one costs dearly and the work fits."""
+    today, after = _on_cluster(context), context.predict(changes)
+    if not (today and after and today.memory and 0 < after.grant.executors < _DEAR_SHARE * today.grant.executors):
+        return None
+    left_mb = heap_mb + overhead_mb(context, "executor", heap_mb) - wanted_mb
+    return left_mb if max(today.memory.heap_need_mb or heap_mb, _DEAR_SHARE * heap_mb) <= left_mb else None
 
 
 def is_refused(context: Context, changes: Changes) -> bool:

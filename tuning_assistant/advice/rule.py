@@ -175,7 +175,13 @@ class Context:
         """Return the job time that a prediction saves against today's; None without jobs."""
         if after is None or after.runtime is None or self.today.runtime is None:
             return None
-        return self.today.runtime.seconds - after.runtime.seconds
+        today = self.today
+        before_seconds = self.today.runtime.seconds
+        if after.capacity and today.demand.dynamic and today.cluster and today.replayer:
+            # A run that waited for new workers would find them there the next time, with no change at all.
+            again = today.replayer.replay(today.settings, today.capacity_of(today.grant.executors))
+            before_seconds = min(before_seconds, again.seconds if again else before_seconds)
+        return before_seconds - after.runtime.seconds
 
 
 Judge = Callable[[Context], Problem | Iterable[Problem] | None]

@@ -149,8 +149,12 @@ class StageRun:
         return seconds - self.warm_up_seconds - max(divided_seconds, _SHORTEST_USEFUL_TASK_SECONDS)
 
     def _last_wave_seconds(self) -> float:
-        slots, tasks = self.last_slots, self.stage.tasks
-        if self.has_slow_task or not slots == self.first_slots == round(self.slots) or not 0 < slots <= tasks:
+        slots, tasks = self.peak_slots, self.stage.tasks
+        # Dynamic allocation lets the idle executors go during a long last wave.
+        had_them_all = round(self.slots) == slots or (
+            self.last_slots < slots and self.own_seconds > 0.95 * self.seconds
+        )
+        if self.has_slow_task or slots != self.first_slots or not had_them_all or not 0 < slots <= tasks:
             return 0.0
         if not 0 < tasks % slots <= LAST_WAVE_SHARE * slots:
             return 0.0

@@ -76,7 +76,8 @@ def cluster_settings(prediction: Prediction) -> dict[str, str]:
 
 
 def usual_node(cluster: Cluster) -> Resources:
-    return Counter(node.total for node in cluster.nodes).most_common(1)[0][0]
+    live = [node for node in cluster.nodes if not node.draining]
+    return Counter(node.total for node in live or cluster.nodes).most_common(1)[0][0]
 
 
 def _queue_settings(queue: Queue, *, was_read: bool) -> dict[str, str]:

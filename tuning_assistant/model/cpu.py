@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from tuning_assistant.model.work.stages import Cores
 from tuning_assistant.snapshot.cluster import Worker
 from tuning_assistant.snapshot.facts import Snapshot
 
@@ -60,7 +61,10 @@ def node_cpus(snapshot: Snapshot, cores_each: int, job_seconds: float | None) ->
             NodeCpu(host, None, None, None, None, count, per_core and per_core * count) for host, count in cores.items()
         ]
     placed = executors_by_node(snapshot)
-    per_executor = busy_cpus / sum(placed.values()) if busy_cpus and placed else None
+    # Where executors have been let go since, the nodes that did the work are not those that hold the rest.
+    held = sum(placed.values())
+    are_all_there = 2 * held * cores_each > Cores(snapshot.work).peak
+    per_executor = busy_cpus / held if busy_cpus and are_all_there else None
     rows = []
     for node in snapshot.cluster.nodes:
         load, executors = node.load, placed.get(node.id, 0)

@@ -265,26 +265,32 @@ class Prediction:
 
     def capacity_of(self, executors: int) -> work.Capacity:
         cores, observed_cores = _cores(self.cluster), _cores(self.snapshot.cluster)
-        if observed_cores and self.snapshot.cluster and self.replayer:  # an autoscaler may have removed nodes since
-            observed_cores = max(
-                observed_cores, observed_cores * self.replayer.peak_hosts // len(self.snapshot.cluster.nodes)
-            )
+        hosts = self.replayer.peak_hosts if self.replayer else 0
+        workers = yarn.worker_count(self.snapshot.cluster) if self.snapshot.cluster else hosts
+        if observed_cores and hosts > workers:  # an autoscaler has removed nodes since
+            observed_cores = observed_cores * hosts // workers
+        if cores and self.cluster and self.cluster.counts_vcores:  # more than the nodes hold would need more nodes
+            cores = max(cores, executors * self.executor.vcores)
         if cores is None and self.today.is_local:  # other machines have a vCPU for each slot
             observed_cores = self.snapshot.driver_cpus or max(self.observed_slots, 2)
             cores = max(executors * self.executor.vcores, observed_cores)
-        is_rented = self.snapshot.dataproc_image is not None or self.settings.on_emr
+        slowing, slots_each = FULL_MACHINE, slots_per_executor(self.settings)
+        if self.snapshot.dataproc_image is not None or self.settings.on_emr:
+            # Rented cores that a plan leaves idle go to others or to the autoscaler, so they speed up no task.
+            slowing = FULL_HYPERTHREADS if executors * slots_each > self.observed_slots else 1
         most = executors
         if self.cluster is None and self.demand.dynamic and self.replayer and (had := self.replayer.held_back_at):
             most = min(max(had * self.today.executor.memory_mb // self.executor.memory_mb, 1), executors)
         return work.Capacity(
             executors=most,
-            slots_per_executor=slots_per_executor(self.settings),
+            slots_per_executor=slots_each,
             dynamic=self.demand.dynamic,
             initial_executors=min(self.demand.initial, most),
             physical_cores=cores,
             observed_physical_cores=observed_cores,
-            slowing=FULL_HYPERTHREADS if is_rented else FULL_MACHINE,
+            slowing=slowing,
             is_held_back=most < executors,
+            fewer_workers=workers if workers < hosts and self.workers is None else None,
         )
 
     @cached_property
@@ -403,4 +409,4 @@ def admin_keys(given: Mapping[str, object]) -> dict[str, str]:
 
 def _cores(cluster: Cluster | None) -> int | None:
     """YARN does not report CPUs. A node's vcores are normally its logical CPUs."""
-    return (sum(node.total.vcores for node in cluster.nodes) or None) if cluster else None
+    return (sum(node.total.vcores for node in cluster.nodes if not node.draining) or None) if cluster else None

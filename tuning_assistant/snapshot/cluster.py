@@ -219,6 +219,11 @@ class Cluster(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("the queues do not form a tree")
 
     @property
+    def may_grow(self) -> bool:
+        """Whether it shows signs of an autoscaler, which adds workers only while more executors are asked for."""
+        return self.counts_vcores and (self.assumes(AUTOSCALING) or any(node.is_secondary for node in self.nodes))
+
+    @property
     def counts_vcores(self) -> bool:
         return self.scheduler == "fair" or (self.scheduler == "capacity" and self.dominant)
 

@@ -4,7 +4,18 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.rules.runs import START, Took, run, stage
-from tests.model.work.test_large_runs import DYNAMIC, GIB, HEAP, IDLE, MIB, PARTITIONS, SHUFFLING, needing, scanning
+from tests.model.work.test_large_runs import (
+    DYNAMIC,
+    GIB,
+    HEAP,
+    IDLE,
+    MIB,
+    PARTITIONS,
+    SHUFFLING,
+    needing,
+    on_dataproc,
+    scanning,
+)
 from tools.provoked.checks import fires, lacks, quiet
 from tuning_assistant.advice.rules.yarn.tenants import _fair_share
 from tuning_assistant.snapshot.cell import CellRun
@@ -58,7 +69,21 @@ def test_one_executor_that_was_let_go_is_not_why_a_hundred_came_late():
     late = [{"added_at": START + 540_000}] * 99
     waiting = stage([60] * 4000, 400, at=240, ended_at=START + 1_140_000)
     problem = fires("slow-start", run(waiting, conf=DYNAMIC, executors=[{}, gone(60, IDLE), *late]))
-    assert "released" not in problem.fix
+    assert "nodes being added" in problem.fix and not problem.changes
+
+
+def test_a_long_last_wave_is_found_although_its_idle_executors_were_let_go():
+    whole = run(stage([600] * 1000, 960), conf=DYNAMIC, executors=[*[{}] * 10, *[gone(661, IDLE)] * 230])
+    assert 500 < fires("last-wave", whole).seconds < 600
+
+
+def test_overhead_comes_from_a_roomy_heap_where_a_larger_container_would_halve_the_executors():
+    killed = gone(
+        9, "Container killed by YARN for exceeding physical memory limits. 13 GB of 13 GB physical memory used."
+    )
+    whole = run(needing(stage([60] * 800, 160), 200 * MIB), executors=[killed, *[{}] * 40], conf=DYNAMIC)
+    tuner = ta.Tuner(on_dataproc(whole, 20))
+    assert tuner.what_if(fires("container-killed", tuner).changes).grant.executors == tuner.what_if().grant.executors
 
 
 def test_another_cells_caches_are_not_this_ones_fault():

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.rules.runs import START, Took, run, stage
+from tuning_assistant.snapshot.cluster import Resources, Worker
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.summary import RunSummary
@@ -70,11 +71,42 @@ def test_jobs_are_not_sped_up_by_executors_that_the_ui_has_dropped():
     assert tuner.what_if({INSTANCES: 100}).runtime.seconds == pytest.approx(1200, rel=0.05)
 
 
-def test_a_cluster_that_has_shrunk_since_does_not_make_the_tasks_look_crowded():
-    conf = {HEAP: "4g", INSTANCES: "200"}
+@pytest.mark.parametrize("draining", [0, 48])
+def test_a_cluster_that_has_shrunk_since_does_not_make_the_tasks_look_crowded(draining):
     hosts = [{"host": f"worker-{at // 4}"} for at in range(200)]
-    tuner = ta.Tuner(run(stage([60] * 8000, 800), executors=hosts, conf=conf, nodes=2))
+    whole = run(stage([60] * 8000, 800), executors=hosts, conf={HEAP: "4g", INSTANCES: "200"}, nodes=2)
+    leaving = (Worker(id=f"old-{at}", total=Resources(0, 0), draining=True) for at in range(draining))
+    tuner = ta.Tuner(replace(whole, cluster=replace(whole.cluster, nodes=(*whole.cluster.nodes, *leaving))))
     assert tuner.what_if(workers=50).runtime.seconds == pytest.approx(600, rel=0.1)
+    assert "The run had 50 workers, and this time is for today's 2." in repr(tuner.what_if({INSTANCES: 100}))
+
+
+def on_dataproc(whole, workers, *, has_secondary=False):
+    """The same run with the settings of Dataproc 2.2, on workers that hold two executors each."""
+    described = ta.describe(nodes=[ta.Node(machine="n2-standard-8", count=workers)], dataproc="2.2")._predictor.snapshot
+    nodes = tuple(
+        replace(node, id=f"c-sw-{at}:8026" if has_secondary else node.id)
+        for at, node in enumerate(described.cluster.nodes)
+    )
+    return replace(
+        described,
+        conf=described.conf | whole.conf,
+        workload=whole.workload,
+        cluster=replace(described.cluster, nodes=nodes),
+    )
+
+
+def test_half_the_executors_do_not_make_rented_cores_faster():
+    tuner = ta.Tuner(on_dataproc(run(stage([60] * 8000, 160), executors=40, conf=DYNAMIC), 20))
+    assert tuner.what_if({MAXIMUM: 20}).runtime.seconds == pytest.approx(6000, rel=0.03)
+
+
+@pytest.mark.parametrize(("has_secondary", "most"), [(False, "40"), (True, "2000")])
+def test_a_maximum_is_lifted_beyond_todays_nodes_where_they_may_grow(has_secondary, most):
+    whole = run(stage([60] * 8000, 80), executors=20, conf=DYNAMIC | {MAXIMUM: "20"})
+    tuner = ta.Tuner(on_dataproc(whole, 20, has_secondary=has_secondary))
+    assert next(each.changes for each in tuner.diagnose() if each.id == "max-executors") == {MAXIMUM: most}
+    assert (int(tuner.recommend("fastest").changes[MAXIMUM]) > 1000) == has_secondary
 
 
 def test_one_hot_task_does_not_size_every_executor():

@@ -67,6 +67,8 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return "It may not exceed the maximum."
     if goal == "balanced" and grant.executors == guaranteed_executors(best):
         return "That fills the queue's guarantee, and leaves other queues theirs."
+    if key == demand.MAXIMUM and best.cluster and best.cluster.may_grow and (best.demand.target or 0) > grant.executors:
+        return "The tasks could use that many, and an autoscaler adds workers only for executors that are asked for."
     if any(limit not in ("requested", "max-executors", "tasks") for limit in grant.binding):
         return "That is all that YARN will grant."
     if goal != "cheapest" and grant.slots > today.grant.slots and best.has_work:

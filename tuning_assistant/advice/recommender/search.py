@@ -73,7 +73,8 @@ class Search:
         greedy = self.attempt(changes | shapes.up_to(self.today, _ANY_NUMBER, lower=False))
         if greedy is None:
             return None
-        most = greedy.grant.executors
+        may_grow = greedy.demand.dynamic and greedy.cluster and greedy.cluster.may_grow and self.predictor.replayer
+        most = _ANY_NUMBER if may_grow else greedy.grant.executors
         if replayer := self.predictor.replayer:
             tasks = replayer.peak_tasks(greedy.settings) or 1
             most = min(most, -(-tasks // slots_per_executor(greedy.settings)))

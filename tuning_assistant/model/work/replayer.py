@@ -271,6 +271,8 @@ class Replayer:
     ) -> Iterator[Note]:
         if capacity and capacity.is_held_back:
             yield note("held-back", about=CAVEAT, count=self._planner.cores.at(self._fullest_at) // self._task_cpus)
+        if capacity and capacity.fewer_workers is not None:
+            yield note("cluster-has-shrunk", about=CAVEAT, had=self.peak_hosts, count=capacity.fewer_workers)
         if capacity and not capacity.physical_cores:
             yield note("slots-are-cores")
         if any(load.stretch != 1 and times.runs_python for load, times in zip(loads, self._stages.times, strict=True)):

@@ -27,6 +27,7 @@ class Capacity:
     observed_physical_cores: int | None = None  # the same for the run that was seen, if they were other machines
     slowing: float = FULL_MACHINE  # of a computing task, from a half-empty machine to a full one
     is_held_back: bool = False  # to the memory that the run got, where nothing else is known of the cluster
+    fewer_workers: int | None = None  # the cluster's, where it has shrunk since the run
 
     @property
     def slots(self) -> int:

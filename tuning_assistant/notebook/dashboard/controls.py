@@ -173,6 +173,8 @@ class DynamicCount(SparkControl):
         super().move(draft, text)
         settings = draft.settings(today)
         count = settings.integer(self.key, 0) if self.key in draft.spark else self.read(settings)
+        if self.key == demand.INITIAL and text.isdecimal():  # the other counts may hide a lower one
+            count = int(text)
         if count > settings.integer(demand.MAXIMUM):
             draft.spark[demand.MAXIMUM] = str(count)
         if self.key == demand.MINIMUM:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from tuning_assistant.advice.recommender.shapes import partition_counts
 from tuning_assistant.model import demand, yarn
 from tuning_assistant.model.containers import in_cluster_mode, overhead_mb
 from tuning_assistant.model.kyuubi import engines
@@ -102,7 +103,10 @@ def groups(today: Prediction) -> dict[str, list[Control]]:
         scale.help = "How much more every table holds. Fastest, Balanced and Cheapest then size for that"
         result["If there were more data"] = [scale]
     if cluster and today.allocation:
-        workers = Workers(today, "workers", "Workers", stops.counts(1, max(4 * yarn.worker_count(cluster), 16)))
+        hosts = today.replayer.peak_hosts if today.replayer else 0
+        workers = Workers(
+            today, "workers", "Workers", stops.counts(1, max(4 * yarn.worker_count(cluster), 2 * hosts, 16))
+        )
         settings = yarn.admin_controls(cluster, today.allocation.queue.path)
         result["If the cluster were changed"] = [workers, *(AdminControl(today, each) for each in settings)]
     return result
@@ -134,7 +138,8 @@ def _jvm(today: Prediction, role: str, prefix: str) -> list[Control]:
 
 
 def _counts(today: Prediction, cluster_vcores: int) -> list[Control]:
-    most = max(cluster_vcores // min(today.executor.vcores, 2), 2 * today.grant.executors, 16)
+    had = today.observed_slots // today.executor.vcores
+    most = max(cluster_vcores // min(today.executor.vcores, 2), 2 * today.grant.executors, 2 * had, 16)
     static = SparkControl(
         today,
         demand.INSTANCES,
@@ -155,7 +160,7 @@ def _counts(today: Prediction, cluster_vcores: int) -> list[Control]:
 
 def _partitions(today: Prediction, cluster_vcores: int) -> list[Control]:
     settings = today.settings
-    most = max(4 * cluster_vcores, 2 * settings.integer(SHUFFLE_PARTITIONS), 1000)
+    most = max(4 * cluster_vcores, 2 * settings.integer(SHUFFLE_PARTITIONS), 1000, *partition_counts(today, 1))
     shuffle = SparkControl(today, SHUFFLE_PARTITIONS, "Shuffle partitions", stops.partitions(most))
     shuffle.hint = lambda prediction: _waves_hint(prediction, "shuffle")
     splits = [mb * MIB for mb in stops.split_mb(max(settings.size_mb(SPLIT_SIZE), 2048))]

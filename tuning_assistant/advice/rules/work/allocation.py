@@ -24,6 +24,7 @@ NOT_GRANTED_SECONDS = 20.0
 PINNED_SECONDS = 10.0  # past the idle time-out
 PINNED_WARNING_SECONDS = 600.0
 _GROWTH_WITHOUT_CLUSTER = 2
+_LONGEST_RAMP_SECONDS = 120  # Spark's requests double every second, so a longer wait is the cluster's
 _IDLE = "spark.dynamicAllocation.executorIdleTimeout"
 _CACHED_IDLE = "spark.dynamicAllocation.cachedExecutorIdleTimeout"
 _TRACKED_IDLE = "spark.dynamicAllocation.shuffleTracking.timeout"
@@ -154,13 +155,14 @@ def slow_start(context: Context) -> Problem | None:
         return None
     run = cost.worst
     began_with = cores.at(run.stage.submitted_at) // task_cpus
-    changes, fix = _readier(context, run) if dynamic else ({}, "")
+    is_sparks_doing = dynamic and cost.seconds / cost.stages < _LONGEST_RAMP_SECONDS
+    changes, fix = _readier(context, run) if is_sparks_doing else ({}, "")
     return cost.problem(
         f"Jobs lost about {show_seconds(cost.seconds)} waiting for executors to start",
         f"Stage {run.stage.id} began with {counted(began_with, 'slot')} for {counted(run.stage.tasks, 'task')}, and "
-        f"ended with {run.last_slots:,}. Spark does not record how much of the wait was the cluster's.",
+        f"came to have {run.peak_slots:,}. Spark does not record how much of the wait was the cluster's.",
         fix
-        or "They were asked for at the start, so look for a full cluster, nodes being added, or large files to copy.",
+        or "They were asked for in good time, so look for a full cluster, nodes being added, or large files to copy.",
         changes,
     )
 
@@ -252,7 +254,8 @@ def _more_executors(context: Context, key: str, count: int, warning_seconds: flo
         return None
     run = max(waited, key=lambda run: run.own_seconds)
     useful = math.ceil(max(run.stage.tasks for run in waited) / slots_per_executor(context.settings))
-    after = context.predict({key: str(min(useful, room or _GROWTH_WITHOUT_CLUSTER * count))})
+    may_grow = key == MAXIMUM and today.cluster and today.cluster.may_grow
+    after = context.predict({key: str(useful if may_grow else min(useful, room or _GROWTH_WITHOUT_CLUSTER * count))})
     saved_seconds = context.seconds_saved(after) or 0
     gains = saved_seconds >= max(GAIN_SHARE * context.job_seconds, WARNING_SECONDS)
     # A short job may end before new executors come, but it shows the limit that a longer one will meet.

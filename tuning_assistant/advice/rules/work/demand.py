@@ -143,7 +143,7 @@ def last_wave(context: Context) -> Problem | None:
     costs = short_of(context, "last-wave", lambda run: not reads_whole_files(context, run))
     if (cost := weigh(context, costs, LAST_WAVE_WARNING_SECONDS)) is None:
         return None
-    run, slots = cost.worst, cost.worst.last_slots
+    run, slots = cost.worst, cost.worst.peak_slots
     waves, last = math.ceil(run.stage.tasks / slots), run.stage.tasks % slots
     changes = first_proven(context, cost, more_tasks(context, run, waves * slots))
     return cost.problem(
