@@ -44,6 +44,7 @@ _WEIGHTS = {
     "SortAggregate": (6, 2),
 } | dict.fromkeys((*TRIVIAL[1:], "Coalesce", "Union", "BroadcastExchange"), (0, 0))
 _LIMITS = ("TakeOrderedAndProject", "CollectLimit", "GlobalLimit", "LocalLimit")  # these do not count their rows
+_TABLE_WRITES = ("AppendData", "OverwritePartitions", "ReplaceData", "WriteDelta")  # with no count of their files
 _WEIGHT_MS = 40e-6  # about what one of those units takes
 _DEAR_FUNCTIONS = (
     "rlike",
@@ -205,7 +206,9 @@ def _divide(run: StageRun, steps: Sequence[Step]) -> None:
     }
     left = 1 - sum(shares.values()) / measured
     # Time that ordinary operators cannot account for belongs to those whose cost for a row has no bound.
-    excess = left * run_ms / _WEIGHT_MS - 2 * sum(weights.values())
+    excess = min(left * run_ms, run.stage.totals.cpu_ms + run.stage.totals.gc_ms or run_ms) / _WEIGHT_MS - 2 * sum(
+        weights.values()
+    )
     if excess > 0 and (open_ended := [step for step in weights if _has_no_bound(step.operator)]):
         weights |= {step: weights[step] + excess / len(open_ended) for step in open_ended}
     if not (total := sum(weights.values())):
@@ -230,6 +233,8 @@ def _weight(step: Step, run: StageRun) -> float:
         )
     if "written_files" in operator.metrics:
         return _WRITE_WEIGHT * rows + 1e6 * step.metric("written_files")
+    if step.name.startswith(_TABLE_WRITES):
+        return _WRITE_WEIGHT * step.rows_in * max(1, *(len(each.operator.columns) / 10 for each in step.subtree()))
     going_in, coming_out = _WEIGHTS.get(step.name, (1, 0))
     work = 1 + len(operator.functions) * (1 if step.name in AGGREGATES else 3) + operator.condition_chars / 50
     return (

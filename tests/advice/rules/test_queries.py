@@ -13,6 +13,7 @@ from tools.provoked.checks import fires, quiet
 from tools.queries.rewrites import BY_NAME, recording
 from tuning_assistant.privacy.text import safe_code
 from tuning_assistant.snapshot.notebook import Span
+from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.sources.plans.arguments import described
 
 
@@ -185,3 +186,89 @@ def test_tables_of_one_name_in_several_folders_are_not_one_table():
     )
     found = ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, queries=queries))).diagnose()
     assert "union-of-scans" not in [each.id for each in found]
+
+
+def test_a_sort_inside_each_partition_is_not_called_needless():
+    assert "needless-sort" not in edited("needless-sort", "Sort", mode="")
+
+
+def test_a_join_that_is_slow_for_its_wide_rows_compares_no_more_pairs():
+    snapshot = recording("weak-join-key")[0][0]._predictor.snapshot
+    stages = tuple(replace(each, totals=replace(each.totals, output_bytes=2**28)) for each in snapshot.workload.stages)
+    quiet("exploding-join", replace(snapshot, workload=replace(snapshot.workload, stages=stages)))
+
+
+def with_plans(name, change):
+    snapshot = recording(name)[0][0]._predictor.snapshot
+    queries = tuple(
+        replace(query, plan=tuple(change(each, query.id + at) for at, each in enumerate(query.plan)))
+        for query in snapshot.workload.queries
+    )
+    return ta.Tuner(replace(snapshot, workload=replace(snapshot.workload, queries=queries)))
+
+
+@pytest.mark.parametrize("name", ["union-of-scans", "recomputed", "action-loop"])
+def test_reading_one_partition_after_another_repeats_no_work(name):
+    def pruned(each, number):
+        rows = {"rows": each.metrics.get("rows", 0) + number}
+        return replace(each, other_keys=("day",), metrics=each.metrics | rows) if each.is_scan else each
+
+    before, after = (
+        {each.id: each.seconds for each in with_plans(name, how).diagnose()} for how in (lambda each, _: each, pruned)
+    )
+    assert after.get(name, 0) < 0.8 * before[name]
+
+
+def test_a_step_that_drops_a_few_duplicates_is_not_to_be_removed():
+    def dropping(each, _):
+        is_final = each.name == "HashAggregate" and each.keys and each.mode != "partial"
+        return replace(each, metrics=each.metrics | {"rows": each.metrics["rows"] - 10}) if is_final else each
+
+    quiet("idle-dedup", with_plans("idle-dedup", dropping))
+
+
+def test_a_merges_source_is_not_taken_for_its_target():
+    source = (Operator(name="BatchScan", table="events", metrics={"rows": 10**9}),)
+    snapshot = recording("iceberg-rewrite")[0][0]._predictor.snapshot
+    queries = tuple(
+        replace(
+            query,
+            plan=tuple(
+                replace(each, inputs=(*each.inputs, len(query.plan))) if each.name == "ReplaceData" else each
+                for each in query.plan
+            )
+            + source,
+        )
+        for query in snapshot.workload.queries
+    )
+    found = fires("iceberg-rewrite", replace(snapshot, workload=replace(snapshot.workload, queries=queries)))
+    assert "events" not in found.title + found.example
+
+
+def test_a_query_that_was_interrupted_after_an_hour_is_judged_by_its_plan():
+    snapshot = recording("cross-join")[0][0]._predictor.snapshot
+    last = snapshot.workload.jobs[-1]
+    jobs = (*snapshot.workload.jobs[:-1], replace(last, status="failed", ended_at=last.ended_at + 3_600_000))
+    fires("cross-join", replace(snapshot, workload=replace(snapshot.workload, jobs=jobs)))
+
+
+@pytest.mark.parametrize("test", ["id#1L IN ({})", "id#1L INSET {}"])
+def test_a_list_beside_another_condition_is_no_long_filter(test):
+    values = ", ".join(str(10**7 + number) for number in range(300))
+    assert described("Filter", f"({test.format(values)} AND (amount#2 > 0))")["condition_chars"] < 100
+
+
+def test_a_long_scan_is_not_charged_to_the_few_rows_that_it_collects():
+    snapshot = recording("big-collect")[0][0]._predictor.snapshot
+    work, more = snapshot.workload, 1_200_000
+    stages = (
+        *work.stages[:-1],
+        replace(
+            work.stages[-1],
+            submitted_at=work.stages[-1].submitted_at - more,
+            launched_at=work.stages[-1].launched_at - more,
+        ),
+    )
+    jobs = (*work.jobs[:-1], replace(work.jobs[-1], started_at=work.jobs[-1].started_at - more))
+    found = ta.Tuner(replace(snapshot, cell=None, workload=replace(work, stages=stages, jobs=jobs))).diagnose()
+    assert all(each.seconds < 100 for each in found if each.id == "big-collect")

@@ -11,6 +11,7 @@ from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 _COLUMN = re.compile(r"(?<![\w#])([^\W\d]\w{0,127})#\d")
 _FUNCTION = re.compile(r"(?<![\w#])([a-z_<][\w>]{1,60}|RLIKE)\((?=(?:[a-z_]\w*\(|\(|distinct )*[^\W\d]\w*#\d)")
 _CALL = re.compile(r"\w\(\w{1,128}#\d")
+_LIST = re.compile(r" IN \([^()]*\)| INSET [^()]*")  # one look-up, however many values it has
 _NOT_NULL = re.compile(r"isnotnull\(\w+#\w+\)")
 _BRACKETS = re.compile(r"[\[\]]")
 _JOIN_TYPE = re.compile(r"\b(Inner|Cross|(?:Left|Right|Full)Outer|Left(?:Semi|Anti|Single)|ExistenceJoin)\b")
@@ -30,7 +31,7 @@ _MOST_NAMES, _MOST_CHARS = 200, 20_000
 @functools.lru_cache(maxsize=2048)  # a job repeats its operators, under new ids
 def described(name: str, text: str) -> dict[str, Any]:
     """Return the fields of an Operator that come from its arguments."""
-    length, text = len(text), text[:_MOST_CHARS]
+    whole, text = text, text[:_MOST_CHARS]
     if name.startswith(("Scan ", "BatchScan")):
         return _scan(name, text)
     if name in JOINS:
@@ -41,7 +42,7 @@ def described(name: str, text: str) -> dict[str, Any]:
         return {
             "columns": _columns(tested),
             "functions": _functions(tested),
-            "condition_chars": 0 if is_list else length,
+            "condition_chars": 0 if is_list else len(_LIST.sub("", whole)),
         }
     if name == "Exchange" and (match := _PARTITIONING.search(text)):
         mode = {"SinglePartition": "single", "RoundRobin": "round-robin"}.get(match[1], match[1])

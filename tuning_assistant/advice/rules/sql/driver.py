@@ -12,6 +12,7 @@ from tuning_assistant.snapshot.notebook import Span
 from tuning_assistant.units import show_seconds
 
 COLLECTED_ROWS = 10**5
+_SENDING_SECONDS = 1e-5  # at most, that a row adds to the stage which sends it
 HUGE_PLAN_NODES = 200
 BUILDING_SECONDS = 2.0  # a JVM's first DataFrames take up to about this long
 ARROW = "spark.sql.execution.arrow.pyspark.enabled"
@@ -75,7 +76,7 @@ def big_collect(context: Context) -> Iterator[Suspect]:
         without_arrow = call == "toPandas" and not _has_arrow(context, timed)
         yield Suspect(
             root,
-            waited + timed.ending_seconds + 0.7 * root.stage_seconds,
+            waited + timed.ending_seconds + min(0.7 * root.stage_seconds, count * _SENDING_SECONDS),
             f"a {call}() brings {rows(count)} of {source(root)} to the notebook",
             "One process converts them and works on them, while the executors stand idle.",
             "Filter and aggregate in Spark, and bring back only the result."

@@ -16,6 +16,7 @@ SLOW_ROW_NS = 3000  # an ordinary join takes a few hundred for each row
 SMALL_BYTES, MODEST_BYTES, MODEST_RATIO = 10 * MIB, 100 * MIB, 8
 BIG_BROADCAST_BYTES = 1024 * MIB
 THRESHOLD = "spark.sql.autoBroadcastJoinThreshold"
+_BYTE_NS = 30  # to unpack or pack one, which makes a wide row slow without any pairs
 _BY_KEY, _SHUFFLED = JOINS[:3], JOINS[:2]
 # The sides that Spark can broadcast: never one whose unmatched rows are kept.
 _BUILDABLE = {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}
@@ -103,7 +104,14 @@ def _compares_many_pairs(join: Step) -> bool:
     ):
         return False
     cpu_ms = sum(run.stage.totals.cpu_ms for run in join.runs)
-    return cpu_ms > 4000 and cpu_ms * 1e6 > SLOW_ROW_NS * max(max(step.rows_in, step.rows or 0) for step in beside)
+    moved = (
+        (each.input_bytes, each.shuffle_read_bytes, each.shuffle_write_bytes, each.output_bytes)
+        for each in (run.stage.totals for run in join.runs)
+    )
+    wide_ns = _BYTE_NS * sum(map(sum, moved))
+    return cpu_ms > 4000 and cpu_ms * 1e6 - wide_ns > SLOW_ROW_NS * max(
+        max(step.rows_in, step.rows or 0) for step in beside
+    )
 
 
 @query_rule(
@@ -234,16 +242,25 @@ def big_broadcast(context: Context) -> Iterator[Suspect]:
             continue
         others = max((side.rows or 0 for side in join.inputs if sent not in side.subtree()), default=0)
         if size >= BIG_BROADCAST_BYTES or count >= max(MANY_ROWS, others):
+            fix = (
+                "Put a broadcast hint on the smaller side, and remove any on this one. If this one "
+                "must be sent, select fewer columns first."
+            )
+            dataframe = f"F.broadcast(smaller).join({frame(sent)}, ...)  # and no F.broadcast({frame(sent)})"
+            sql = f"WITH smaller AS (...)\nSELECT /*+ BROADCAST(smaller) */ ... FROM smaller JOIN {frame(sent)} ON ..."
+            if others > count:
+                fix = "Select only the columns and rows that the join needs from it, or let Spark shuffle both sides."
+                dataframe = f'larger.join({frame(sent)}.hint("merge"), ...)  # in place of F.broadcast({frame(sent)})'
+                sql = f"SELECT /*+ MERGE({frame(sent)}) */ ..."
             yield Suspect(
                 sent,
                 sent.seconds + 0.5 * sent.stage_seconds,
                 f"{rows(count)} from {source(sent)} are broadcast: {show_bytes(size)}",
                 "The driver collects them and builds one table alone, while the executors wait. The "
                 f"other side has {rows(others)}.",
-                "Put a broadcast hint on the smaller side, and remove any on this one. If this one "
-                "must be sent, select fewer columns first.",
-                f"F.broadcast(smaller).join({frame(sent)}, ...)  # and no F.broadcast({frame(sent)})",
-                f"WITH smaller AS (...)\nSELECT /*+ BROADCAST(smaller) */ ... FROM smaller JOIN {frame(sent)} ON ...",
+                fix,
+                dataframe,
+                sql,
                 also=(join,),
                 hides=("driver-memory",),
                 # In any other join, Spark may not be able to broadcast the other side instead.

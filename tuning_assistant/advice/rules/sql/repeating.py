@@ -1,6 +1,6 @@
 """Work that is done again and again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from tuning_assistant.advice.operators import described, source
@@ -32,6 +32,10 @@ def action_loop(context: Context) -> Iterator[Suspect]:
         tested = next((step.operator.columns for step in first.named("Filter") if step.operator.columns), ())
         key = (*tested, *scan.operator.other_keys, "key")[0]
         total = sum(timed.seconds for timed in loop)
+        steps_of_all = tuple(step for timed in loop for step in timed.steps)
+        if _read_apart(steps_of_all):  # one query would do the same work, and only fill the slots better
+            total -= sum(run.busy_seconds / run.possible_slots for timed in loop for run in timed.runs)
+            steps_of_all = ()
         yield Suspect(
             scan,
             total - 2 * total / len(loop),
@@ -42,9 +46,19 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             f'{frame(scan)}.groupBy("{key}").agg(...).collect()  # in place of a filter and an action for each value',
             f"SELECT {key}, ... FROM {frame(scan)} GROUP BY {key}",
             made_by=(r"^\s*(for|while)\b|\bfor \w+ in\b",),
-            also=tuple(step for timed in loop for step in timed.steps),
+            also=steps_of_all,
             hides=("recomputed", "text-rescans", "filter-not-pushed", "no-pruning", "big-collect"),
         )
+
+
+def _read_apart(chosen: Iterable[Step]) -> bool:
+    """Whether the largest table is read a different partition each time, so that no work on it is repeated."""
+    scans = sorted((step for step in chosen if step.operator.is_scan), key=lambda step: -(step.rows or 0))
+    largest = [step for step in scans if step.operator.table == scans[0].operator.table]
+    return (
+        all(step.operator.other_keys for step in largest)
+        and len({step.rows for step in largest}) > len(largest) / 2 > 0.5
+    )
 
 
 def _loops(context: Context) -> Iterator[list[TimedQuery]]:
@@ -91,7 +105,7 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             later for earlier, later in pairwise(runs) if not _is_rerun(context, earlier[0].timed, later[0].timed)
         ]
         step, inside = runs[0][0], {below for each, _ in runs for below in each.subtree()}
-        if len(runs) < 2 or told & inside or not any(map(_computes, step.subtree())):
+        if len(runs) < 2 or told & inside or _read_apart(inside) or not any(map(_computes, step.subtree())):
             continue
         told |= inside
         actions = [action for each, _ in runs if (action := action_of(context, each.timed))]
@@ -136,6 +150,8 @@ def union_of_scans(context: Context) -> Iterator[Suspect]:
         for union in timed.named("Union"):
             branches = union.inputs
             if len(branches) < UNION_BRANCHES or len({tuple(each.tables) for each in branches}) > 1 or not union.tables:
+                continue
+            if _read_apart(union.subtree()):
                 continue
             paths = [scan.location or "" for scan in timed.query.scans]
             if any(len({at.rpartition(f"/{name}")[0] for at in paths} - {""}) > 1 for name in union.tables):

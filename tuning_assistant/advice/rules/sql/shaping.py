@@ -23,7 +23,6 @@ from tuning_assistant.units import counted, show_bytes
 
 MANY_ROWS = 10**5
 EXPLOSION = 8
-KEPT_SHARE = 0.99
 _LIGHT = (*TRIVIAL, "Filter", "Sort", "HashAggregate", "BroadcastHashJoin", "Union", "Expand", "WindowGroupLimit")
 _BY_ORDER = {"first", "last", "collect_list"}
 _COUNTING = (*TRIVIAL, *AGGREGATES, "Exchange", "Sort")
@@ -104,9 +103,8 @@ def needless_shuffle(context: Context) -> Iterator[Suspect]:
         spreads = idle_share(shuffle) >= 0.5 and any(
             step.operator.functions for step in work if step.name not in AGGREGATES
         )
-        if spreads or (
-            following.operator.mode == "single"
-            and any(step.operator.keys and step.operator.mode != "partial" for step in work if step.name in AGGREGATES)
+        if spreads or any(
+            step.operator.keys and step.operator.mode != "partial" for step in work if step.name in AGGREGATES
         ):
             continue
         yield Suspect(
@@ -134,7 +132,7 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
     for shuffle in steps(context, "Exchange"):
         sort = shuffle.above()
         is_large_range = shuffle.operator.mode == "range" and (shuffle.rows or 0) >= 5 * MANY_ROWS
-        if not is_large_range or sort is None or sort.name != "Sort":
+        if not is_large_range or sort is None or (sort.name, sort.operator.mode) != ("Sort", "global"):
             continue
         if not any(is_write(step) or step.name in ("Exchange", "InMemoryTableScan") for step in sort.ancestors()):
             continue
@@ -199,7 +197,7 @@ def many_distincts(context: Context) -> Iterator[Suspect]:
 
 
 @query_rule(
-    "idle-dedup", threshold="`distinct` or `dropDuplicates` that keeps 99% of 100,000 rows or more", fix="Remove it"
+    "idle-dedup", threshold="`distinct` or `dropDuplicates` that drops none of 100,000 rows or more", fix="Remove it"
 )
 def idle_dedup(context: Context) -> Iterator[Suspect]:
     for final in steps(context, *AGGREGATES):
@@ -217,15 +215,13 @@ def idle_dedup(context: Context) -> Iterator[Suspect]:
             and len(final.operator.keys) <= len(above.operator.keys) + 1
         ):
             continue  # it is how Spark counts distinct values
-        if (final.rows or 0) >= max(KEPT_SHARE * partial.rows_in, MANY_ROWS):
+        if (final.rows or 0) >= max(partial.rows_in, MANY_ROWS):
             own = (*final.down_to(partial), *(step for step in partial.inputs if step.name == "Sort"))
-            dropped = partial.rows_in - (final.rows or 0)
             yield Suspect(
                 final,
                 seconds_of(*own),
-                f"removing duplicates shuffles {rows(partial.rows_in)} of {source(final)} and drops "
-                f"{f'only {dropped:,}' if dropped else 'none'}",
-                f"The rows {'are nearly all' if dropped else 'are already'} distinct in "
+                f"removing duplicates shuffles {rows(partial.rows_in)} of {source(final)} and drops none",
+                f"The rows are already distinct in "
                 f"{listing(final.operator.keys)}. The shuffle moved {show_bytes(shuffle.metric('bytes'))}.",
                 "Remove it, unless it guards against duplicates that other data may have. Then do it "
                 "once, where the table is written.",

@@ -9,7 +9,7 @@ from tuning_assistant.advice.places import step_location, writes_sql
 from tuning_assistant.advice.rule import Context, Location, Problem, Rule, Severity
 from tuning_assistant.advice.stakes import ALWAYS_SECONDS
 from tuning_assistant.analysis.notebook_lines import Line
-from tuning_assistant.analysis.query_times import Step
+from tuning_assistant.analysis.query_times import Step, TimedQuery
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import capitalised, show_seconds
 
@@ -26,6 +26,7 @@ STAGE_SYMPTOMS = (
     "tiny-tasks",
     "huge-partition",
 )
+_LONG_SECONDS = 60  # a query that failed or was interrupted after this long may have been too slow to finish
 _MOST_TOLD = 5  # by one rule
 
 
@@ -59,6 +60,8 @@ def steps(context: Context, *names: str) -> Iterator[Step]:
     for timed in context.queries:
         if not timed.jobs or (timed.seconds > 0 and all(job.status != "failed" for job in timed.jobs)):
             yield from (step for step in timed.steps if step.name.startswith(names) and (step.runs or not timed.jobs))
+        elif timed.seconds > max(_LONG_SECONDS, context.run_seconds / 2):  # its figures are cut short, but not its plan
+            yield from (step for step in TimedQuery(timed.query).steps if step.name.startswith(names))
 
 
 def severity_of(context: Context, seconds: float) -> Severity | None:

@@ -38,11 +38,17 @@ def small_writes(context: Context) -> Iterator[Suspect]:
             fix = "Repartition by the partition columns first, so that each folder gets one file."
             by = quoted(keys) or "*partition_columns"
             dataframe = f"df.repartition({by}).write.partitionBy({by}).parquet(path)"
+            if size > folders * GOOD_FILE_BYTES:  # which is too much for one task
+                fix = "Rebalance by the partition columns first, so that each folder gets a few files of a good size."
+                dataframe = f'df.hint("rebalance", {by}).write.partitionBy({by}).parquet(path)'
             sql = f"SELECT /*+ REBALANCE({''.join(keys) or 'partition_columns'}) */ ..."
         else:
             slots = max((run.possible_slots for run in write.runs), default=1)
             why, fix = "Every task writes a file of its own.", "Write from fewer partitions."
-            dataframe, sql = f"df.repartition({max(needed, slots)}).write.parquet(path)", "SELECT /*+ REBALANCE */ ..."
+            dataframe, sql = (
+                f"df.repartition({max(needed, min(slots, files // 10))}).write.parquet(path)",
+                "SELECT /*+ REBALANCE */ ...",
+            )
         yield Suspect(
             write,
             min(0.85 * write.stage_seconds + write.timed.ending_seconds, files * _MOST_FILE_SECONDS)
@@ -63,8 +69,10 @@ def small_writes(context: Context) -> Iterator[Suspect]:
 )
 def iceberg_rewrite(context: Context) -> Iterator[Suspect]:
     for write in steps(context, "ReplaceData"):
-        scans = (step for step in write.subtree() if step.name == "BatchScan")
-        scan = max(scans, key=lambda step: step.rows or 0, default=None)
+        scans = [step for step in write.subtree() if step.name == "BatchScan"]
+        # A merge also reads its source. Only the target's rows come with their file's name.
+        targets = [step for step in scans if "_file" in step.operator.columns or len({*write.tables}) == 1]
+        scan = max(targets, key=lambda step: step.rows or 0, default=None)
         if scan is None or not scan.rows:
             continue
         # A delete keeps the other rows. An update or a merge first looks for its rows in a subquery.
