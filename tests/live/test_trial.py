@@ -134,3 +134,14 @@ def test_a_cell_that_stops_its_session_keeps_what_was_seen_of_it(tmp_path):
         kernel.run(START)
         shown = kernel.run("%%tune last --folder runs\nimport time\ncounts.collect()\ntime.sleep(8)\nspark.stop()\n")
         assert kernel.value("ta.history('last', 'runs').input_rows.tolist()") == [200_000], shown
+
+
+def test_a_stream_in_the_background_is_no_part_of_a_cell(tmp_path):
+    with Kernel(tmp_path, os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:
+        kernel.run(START + "stream = spark.readStream.format('rate').load().writeStream.format('noop').start()")
+        kernel.run(
+            "%%tune\nimport time\nwhile len(stream.recentProgress) < 4: time.sleep(0.2)\nspark.range(9).collect()"
+        )
+        seen = "latest_dashboard().plan._prediction.snapshot"
+        assert kernel.value(f"[job.group for job in {seen}.work.jobs]") == ["mine"]
+        assert "stream-beside" in kernel.value(f"[each.kind for each in {seen}.missing]")

@@ -55,6 +55,7 @@ class CellProfile:
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:
         self._watcher = Watcher(reader.active_session(), self.where, self._seen)
+        self._streams = reader.running_streams(reader.active_session())
         outcome: Outcome = "finished"
         self._watcher.start()
         clock = time.monotonic()
@@ -90,6 +91,9 @@ class CellProfile:
         if snapshot.workload is None:
             return snapshot
         workload = snapshot.workload.since(run.started_at, run.ended_at)
+        if streamed := {job.id for job in workload.jobs if job.group in self._streams}:
+            own = workload.only(job.id for job in workload.jobs if job.id not in streamed)
+            workload, missing = replace(own, omits_latest=workload.omits_latest), (*missing, note("stream-beside"))
         job_seconds = min(seconds_in_jobs(workload.jobs, run.ended_at), run.seconds)
         missing = missing if workload.jobs else (*missing, note("cell-ran-no-job"))
         return replace(snapshot, workload=workload, cell=replace(run, job_seconds=job_seconds), missing=missing)

@@ -175,6 +175,17 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def runs_python(self) -> bool:
         return any(map(is_python, self.operators))
 
+    @property
+    def has_whole_groups(self) -> bool:
+        """Whether it hands each group of rows to one call of a Python function, as applyInPandas does."""
+        return any(
+            "GroupsIn" in name or name.startswith(("AggregateInPandas", "ArrowAggregate")) for name in self.operators
+        )
+
+    @property
+    def runs_pandas(self) -> bool:
+        return any("Pandas" in name or "Arrow" in name for name in self.operators)
+
 
 class Profile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A resource profile other than the default one."""
@@ -243,8 +254,12 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def runs_python(self) -> bool:
-        """Whether any task is known to have started a Python worker."""
+        """Whether any task is likely to have started a Python worker."""
         if any(query.runs_python for query in self.queries) or any(stage.runs_python for stage in self.stages):
+            return True
+        # The REST API does not list a stage's RDDs, so the one behind a DataFrame may well be Python's.
+        reads_rdd = any(scan.format == "existingrdd" for query in self.queries for scan in query.scans)
+        if reads_rdd and any(stage.runs_python is None for stage in self.stages):
             return True
         # Only an RDD's jobs have no query, and from PySpark those compute in Python.
         in_queries = {stage_id for job in self.jobs if job.query_id is not None for stage_id in job.stage_ids}

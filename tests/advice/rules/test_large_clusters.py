@@ -9,6 +9,7 @@ from tests.model.work.test_large_runs import (
     GIB,
     HEAP,
     IDLE,
+    MAXIMUM,
     MIB,
     PARTITIONS,
     SHUFFLING,
@@ -99,3 +100,22 @@ def test_another_cells_caches_are_not_this_ones_fault():
 def test_idle_notebooks_leave_their_share_of_a_queue_to_the_others():
     assert _fair_share([*[1] * 28, 64], 1600) == (1600 - 28 - 64) / 1600
     assert _fair_share([2000], 1600) == 0.5
+
+
+def test_a_task_that_lost_to_its_copy_is_no_wait_for_locality():
+    local = stage([62] * 200, 200, locality="NODE_LOCAL", ended_at=START + 150_000)
+    fires("locality-wait", run(local, executors=50))
+    quiet("locality-wait", run(replace(local, killed_tasks=1), executors=50))
+
+
+def test_jobs_side_by_side_show_that_the_maximum_binds():
+    stages = [stage([60] * 40, 40, id=at, at=at // 2 * 60, submitted_at=START) for at in range(16)]
+    problem = fires("max-executors", run(*stages, executors=20, conf=DYNAMIC | {MAXIMUM: "20"}, nodes=25))
+    assert "640 tasks for 80 slots" in problem.evidence
+
+
+def test_a_function_on_whole_groups_is_neither_salted_nor_called_slow_code():
+    query = replace(SHUFFLING, operators={"FlatMapGroupsInPandas": 1}, python_stages=(0,))
+    tasks = [Took(900, 3 * GIB, 10**7), *[Took(30, 100 * MIB, 10**5)] * 199]
+    assert "rand" not in fires("skew", run(stage(tasks, 16, shuffled=True), query=query)).example
+    assert not fires("python-udf", run(stage([60] * 200, 16, cpu_share=0.05), query=query)).in_code

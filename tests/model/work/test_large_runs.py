@@ -175,3 +175,30 @@ def test_a_faster_run_of_yesterday_is_no_gain_for_a_change_that_does_nothing():
     earlier = (RunSummary(settings=whole.conf, job_seconds=600),)
     runtime = ta.Tuner(replace(whole, earlier=earlier)).what_if({"spark.sql.files.maxPartitionBytes": "64m"}).runtime
     assert runtime.low < 800 and runtime.seconds == pytest.approx(1200, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("query", "least_mb"),
+    [
+        (Query(id=0, operators={"FlatMapGroupsInPandas": 1}), 22 * 1024 / 4),
+        (Query(id=0, scans=(Scan(format="existingrdd"),)), 512 + 2048 / 4),
+    ],
+)
+def test_python_that_was_not_measured_keeps_the_memory_that_it_could_reach(query, least_mb):
+    executors = [{"peak": PeakMemory(heap_bytes=3 * GIB, native_bytes=200 * MIB)}] * 4
+    whole = run(needing(stage([60] * 64, 16), 200 * MIB), query=query, executors=executors, conf={HEAP: "20g"})
+    executor = ta.Tuner(whole).recommend("cheapest")._prediction.executor
+    assert executor.memory_mb / executor.vcores >= least_mb
+
+
+def test_what_mllib_cached_while_it_trained_keeps_its_room():
+    executors = [{"peak": PeakMemory(heap_bytes=6 * GIB, storage_bytes=3 * GIB)}] * 4
+    whole = run(needing(stage([Took(60, GIB)] * 64, 16), 200 * MIB), executors=executors, conf={HEAP: "16g"})
+    plan = ta.Tuner(whole).recommend("cheapest")
+    assert plan.grant.executors * plan._prediction.executor.heap_mb * 0.6 > 4 * 3 * 1024
+
+
+def test_eight_threads_that_fill_the_executors_keep_them():
+    stages = [stage([10] * 25, 25, id=at, at=at // 8 * 10.1) for at in range(400)]
+    plan = ta.Tuner(run(*stages, executors=50)).recommend("balanced")
+    assert plan.runtime.seconds < 1.1 * plan.runtime.observed

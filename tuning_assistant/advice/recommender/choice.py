@@ -39,6 +39,9 @@ def recommend(today: Prediction, goal: str) -> Prediction:
     if part := sample(whole, CHOOSING_STAGES, with_extremes=True):
         short = _searched(part.evaluate({}, *today.conditions), goal)
         best = whole.evaluate(short.changes, *today.conditions) if short.changes else today
+        is_worse = best.runtime and today.runtime and _MEASURES[goal](best) > _MEASURES[goal](today) * _WORTH_A_RESTART
+        if is_worse and _fair(today, goal) and warnings(best) >= warnings(today):  # the sample has misled
+            return replace(today, advice=summary(goal, today, today))
         return replace(best, advice=short.advice, reasons=short.reasons)
     return _searched(today, goal)
 

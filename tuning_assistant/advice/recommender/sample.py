@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from itertools import accumulate
 
-from tuning_assistant.analysis.actions import action_seconds, workload_actions
+from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.snapshot.workload import Stage, Workload
 
@@ -18,7 +18,16 @@ def sample(predictor: Predictor, stages: int, *, with_extremes: bool = False) ->
         return None
     ends = list(accumulate(map(action_seconds, actions)))
     count = max(stages * len(actions) // len(workload.stages), 3)
+    at_once = round(
+        ends[-1] / max(seconds_in_jobs(workload.jobs, max(job.ended_at or 0 for job in workload.jobs)), 1e-3)
+    )
+    count = max(count // max(at_once, 1), 3)
     chosen = {bisect_left(ends, ends[-1] * (step + 0.5) / count) for step in range(count)}
+    if at_once > 1:  # those that ran beside them shared the slots
+        starts = [min(job.started_at or 0 for job in jobs) / 1000 for jobs in actions]
+        middles = [starts[at] + action_seconds(actions[at]) / 2 for at in chosen]
+        spans = ((start, start + action_seconds(jobs)) for start, jobs in zip(starts, actions, strict=True))
+        chosen |= {at for at, (start, end) in enumerate(spans) if any(start <= middle < end for middle in middles)}
     extremes = _extreme_jobs(workload) if with_extremes else set()
     chosen |= {index for index, jobs in enumerate(actions) if any(job.id in extremes for job in jobs)}
     return predictor.only(job.id for index in chosen for job in actions[index])

@@ -63,6 +63,8 @@ class MemoryModel:
         self._native_mb = max((peak.native_bytes for peak in peaks), default=0) / MIB
         self._jvm_rss_mb = max((peak.jvm_rss_bytes for peak in peaks), default=0) / MIB
         self._python_mb = max((peak.python_rss_bytes + peak.other_rss_bytes for peak in peaks), default=0) / MIB
+        # YARN limits a container's resident memory, so hungry Python workers may be living in the heap's unused part.
+        self._may_borrow = not self._python_mb and any(query.runs_pandas for query in workload.queries)
         self._cached_mb = _cached_mb(workload, planner, self._executors)
         reasons: set[tuple[str, str | None]] = {(text, None) for stage in workload.stages for text in stage.failures}
         reasons |= {(executor.removed_reason or "", executor.log_tail) for executor in workload.own_executors}
@@ -138,6 +140,8 @@ class MemoryModel:
         heap_mb, overhead_mb = self._heap_need_mb(after, slots, need_mb, cached_mb), self._overhead_need_mb(slots)
         if heap_mb and self._was_enough(after, need_mb, cached_mb / slots):
             heap_mb = min(heap_mb, math.ceil(self._before.size_mb("spark.executor.memory") * slots / self._slots))
+        if heap_mb and self._may_borrow:
+            heap_mb = max(heap_mb, self._before.size_mb("spark.executor.memory") * slots // self._slots)
 
         warnings = []
         if spill := self._spill(plans, needs, _execution_mb(after, cached_mb), slots, executors or self._executors):
@@ -150,6 +154,8 @@ class MemoryModel:
             warnings.append(Note("broadcast-too-large", large[0].values | {"heap_mb": heap_left_mb}))
         old = executor_container(self._before)
         outside_mb, was_outside_mb = container.overhead_mb + container.python_mb, old.overhead_mb + old.python_mb
+        if self._may_borrow:
+            outside_mb, was_outside_mb = container.memory_mb, old.memory_mb
         if self._out_of_heap and container.heap_mb / slots <= old.heap_mb / self._slots:
             warnings.append(note("still-out-of-heap"))
         if self._killed_at_mb and container.overhead_mb <= (failed_mb := self._killed_at_mb * self._growth(slots)):
@@ -253,11 +259,16 @@ def _cached_mb(workload: Workload, planner: StagePlanner, executors: int) -> flo
         query.id for stage, query in zip(planner.stages, planner.queries, strict=True) if query and stage.cached_rdds
     }
     is_forgotten = any("InMemoryTableScan" in query.operators and query.id not in listing for query in workload.queries)
-    if not (is_forgotten or any(stage.cached_rdds for stage in planner.stages)):
+    has_cache = is_forgotten or any(stage.cached_rdds for stage in planner.stages)
+    # MLlib persists RDDs of its own while it trains, and Spark counts their blocks as input.
+    is_forgotten |= any(
+        stage.totals.input_bytes and not query for stage, query in zip(planner.stages, planner.queries, strict=True)
+    )
+    if not (has_cache or is_forgotten):
         return 0.0
     listed = sum(rdd.memory_bytes or 0 for rdd in workload.cached)
     peaks = sum(sorted(each.peak.storage_bytes for each in workload.executors if each.peak)[-executors:])
-    return (max(listed, peaks) if is_forgotten else listed or peaks) / MIB or None
+    return (max(listed, peaks) if is_forgotten else listed or peaks) / MIB or (None if has_cache else 0.0)
 
 
 def _beside_heap_mb(kill: Failure, settings: Settings) -> float:

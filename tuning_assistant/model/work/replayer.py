@@ -150,7 +150,7 @@ class Replayer:
 
     @cached_property
     def _memory(self) -> MemoryModel:
-        runs_python = any(times.runs_python for times in self._stages.times)
+        runs_python = self._workload.runs_python or any(times.runs_python for times in self._stages.times)
         return MemoryModel(self._workload, self._before, self._planner, runs_python=runs_python)
 
     @cached_property

@@ -24,6 +24,7 @@ UNREAD = {
         "No Spark session is running, so this shows what spark-defaults.conf would get. Start one and refresh."
     ),
     "nothing-to-read": "No Spark session is running and no ResourceManager is configured. Start a session and refresh.",
+    "stream-beside": "A stream that was already running shared the executors. Its jobs are left out.",
     "cell-ran-no-job": "This cell ran no Spark job.",
     "samples-missed": (
         "{count:,} of {looks:#look} at the queue failed while the cell ran, so its use then is not counted. {reason}"

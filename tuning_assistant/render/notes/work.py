@@ -98,7 +98,7 @@ WORK = {
         "and the overhead is {overhead_mb:mb}."
     ),
     "python-share-falls": (
-        "Each Python worker's share of the overhead falls from {before_mb:mb} to {after_mb:mb}, "
+        "The memory that each Python worker could reach falls from {before_mb:mb} to {after_mb:mb}, "
         "and their use was not measured (spark.executor.processTreeMetrics.enabled)."
     ),
 }

@@ -63,6 +63,14 @@ def started_session() -> Any:
     return getattr(getattr(sys.modules.get("pyspark.sql.session"), "SparkSession", None), "_instantiatedSession", None)
 
 
+def running_streams(spark: Any) -> set[str]:
+    """Return the job groups of the streaming queries that are running."""
+    try:
+        return {str(query.runId) for query in spark.streams.active}
+    except Exception:  # there is no session, or it has stopped
+        return set()
+
+
 def active_session() -> Any:
     """Return the running session, without importing PySpark or starting anything."""
     if (remote := spark_connect.active_session()) is not None:

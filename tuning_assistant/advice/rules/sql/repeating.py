@@ -7,6 +7,7 @@ from tuning_assistant.advice.operators import described, source
 from tuning_assistant.advice.places import action_of, making_line
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, seconds_of, steps
+from tuning_assistant.analysis.actions import covered_ms
 from tuning_assistant.analysis.notebook_lines import Frames
 from tuning_assistant.analysis.query_times import Step, TimedQuery
 from tuning_assistant.analysis.same_work import identity, shape
@@ -31,10 +32,12 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             continue
         tested = next((step.operator.columns for step in first.named("Filter") if step.operator.columns), ())
         key = (*tested, *scan.operator.other_keys, "key")[0]
-        total = sum(timed.seconds for timed in loop)
+        total = covered_ms((timed.started_at, timed.ended_at) for timed in loop) / 1000  # threads' queries overlap
         steps_of_all = tuple(step for timed in loop for step in timed.steps)
         if _read_apart(steps_of_all):  # one query would do the same work, and only fill the slots better
-            total -= sum(run.busy_seconds / run.possible_slots for timed in loop for run in timed.runs)
+            total -= sum(
+                run.busy_seconds / max(run.possible_slots, run.peak_slots) for timed in loop for run in timed.runs
+            )
             steps_of_all = ()
         yield Suspect(
             scan,

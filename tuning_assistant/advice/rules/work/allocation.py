@@ -249,11 +249,13 @@ def _in_containers(context: Context) -> bool:
 
 def _more_executors(context: Context, key: str, count: int, warning_seconds: float) -> Problem | None:
     today, room = context.today, room_for(context.today)
-    waited = [run for run in context.stage_runs if run.stage.tasks > today.grant.slots]
+    most_tasks = (today.replayer and today.replayer.peak_tasks(today.settings)) or 0
+    alone = [run for run in context.stage_runs if run.stage.tasks > today.grant.slots]
+    waited = alone or (context.stage_runs if most_tasks > today.grant.slots else [])
     if not waited:
         return None
     run = max(waited, key=lambda run: run.own_seconds)
-    useful = math.ceil(max(run.stage.tasks for run in waited) / slots_per_executor(context.settings))
+    useful = math.ceil(most_tasks / slots_per_executor(context.settings))
     may_grow = key == MAXIMUM and today.cluster and today.cluster.may_grow
     after = context.predict({key: str(useful if may_grow else min(useful, room or _GROWTH_WITHOUT_CLUSTER * count))})
     saved_seconds = context.seconds_saved(after) or 0
@@ -265,12 +267,14 @@ def _more_executors(context: Context, key: str, count: int, warning_seconds: flo
     if after is None or not (gains or (room and held_back)):
         return None
     limit = "maxExecutors holds" if key == MAXIMUM else "A fixed count holds"
+    slots = counted(today.grant.slots, "slot")
+    ran = f"Stage {run.stage.id} ran {run.stage.tasks:,} tasks on {slots} in {show_seconds(run.seconds)}"
+    ran = ran if alone else f"Stages that ran side by side had {most_tasks:,} tasks for {slots}"
     known = f"There is room for {room:,}." if room else "Whether the cluster had room for more is not known."
     return Problem(
         "warning" if gains and saved_seconds >= warning_seconds else "info",
         f"{limit} you at {counted(count, 'executor')} while tasks wait",
-        f"Stage {run.stage.id} ran {run.stage.tasks:,} tasks on {counted(today.grant.slots, 'slot')} in "
-        f"{show_seconds(run.seconds)}. {known}",
+        f"{ran}. {known}",
         f"Set {assignments(after.changes)}."
         + ("" if key == MAXIMUM else " Dynamic allocation would give them back between jobs."),
         after.changes,

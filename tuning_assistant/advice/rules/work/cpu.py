@@ -72,12 +72,16 @@ def python_udf(context: Context) -> Problem | None:
         return None
     run, totals = cost.worst, cost.worst.stage.totals
     step = subject_of(context, "python-udf", run.query.id if run.query else None, run.stage.id)
+    is_by_group = False
     if _has_row_udf(run.query):
         what, example = "Python UDFs", _built_in(step, is_sql=bool(step and writes_sql(context, step)))
         fix = (
             "Replace the UDFs with Spark's built-in functions, or else with pandas UDFs, which work on "
             "many rows at once."
         )
+    elif is_by_group := bool(run.query and run.query.has_whole_groups):
+        what, example = "Python functions on whole groups", ""
+        fix = "If that is the work itself, such as a model for each group, only more machines make it faster."
     elif run.query and run.query.runs_python:
         what, example = "pandas UDFs", _VECTORISED
         fix = "Use built-in functions where they exist, and whole-column operations inside the UDFs that remain."
@@ -95,7 +99,7 @@ def python_udf(context: Context) -> Problem | None:
         f"{fix} More cores for each executor will not help where the hosts' CPUs are already busy.",
         example=example,
     )
-    return replace(problem, in_code=True)
+    return replace(problem, in_code=not is_by_group)
 
 
 def _in_printed_plan(context: Context) -> Problem | None:

@@ -231,6 +231,12 @@ def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
             "rdd.reduceByKey(add)  # in place of groupByKey\n"
             "rdd.map(lambda pair: ((pair[0], random.randrange(16)), pair[1]))  # then combine the 16 parts",
         )
+    if run.query.has_whole_groups:
+        return (
+            "Each group goes whole to one call of the Python function, and dividing it would change the result. "
+            "Send the largest groups fewer rows or columns, or run them apart from the rest.",
+            _HOT_KEYS.partition("\n")[0],
+        )
     step = subject_of(context, "skew", run.query.id, stage.id)
     key = ", ".join(f'"{name}"' for name in (step.operator.keys if step else ()) or ["key"])
     fix = "A few keys hold most of the rows, and more partitions or executors will not divide a key."
