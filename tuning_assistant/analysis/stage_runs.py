@@ -110,9 +110,8 @@ class StageRun:
         """A stage far longer than Graham's bound for a greedy schedule must have left slots idle while tasks waited."""
         stage = self.stage
         preferred = stage.cached_by is not None or any(stage.locality.get(at) for at in ("NODE_LOCAL", "RACK_LOCAL"))
-        was_retried = (
-            stage.failed_tasks or stage.killed_tasks
-        )  # the time of a task that lost to its copy is not on record
+        # The time of a task that failed, or lost to its copy, is not on record.
+        was_retried = stage.failed_tasks or stage.killed_tasks
         if not preferred or was_retried or self.median_seconds < _SHORTEST_SCHEDULED_TASK_SECONDS:
             return 0.0
         slots = min(self.first_slots, self.last_slots, self.slots)

@@ -274,21 +274,18 @@ class Prediction:
         if cores is None and self.today.is_local:  # other machines have a vCPU for each slot
             observed_cores = self.snapshot.driver_cpus or max(self.observed_slots, 2)
             cores = max(executors * self.executor.vcores, observed_cores)
-        slowing, slots_each = FULL_MACHINE, slots_per_executor(self.settings)
-        if self.snapshot.dataproc_image is not None or self.settings.on_emr:
-            # Rented cores that a plan leaves idle go to others or to the autoscaler, so they speed up no task.
-            slowing = FULL_HYPERTHREADS if executors * slots_each > self.observed_slots else 1
+        is_rented = self.snapshot.dataproc_image is not None or self.settings.on_emr
         most = executors
         if self.cluster is None and self.demand.dynamic and self.replayer and (had := self.replayer.held_back_at):
             most = min(max(had * self.today.executor.memory_mb // self.executor.memory_mb, 1), executors)
         return work.Capacity(
             executors=most,
-            slots_per_executor=slots_each,
+            slots_per_executor=slots_per_executor(self.settings),
             dynamic=self.demand.dynamic,
             initial_executors=min(self.demand.initial, most),
             physical_cores=cores,
             observed_physical_cores=observed_cores,
-            slowing=slowing,
+            slowing=FULL_HYPERTHREADS if is_rented else FULL_MACHINE,
             is_held_back=most < executors,
             fewer_workers=workers if workers < hosts and self.workers is None else None,
         )

@@ -53,6 +53,13 @@ def test_a_node_that_was_lost_and_made_good_is_not_why_the_cell_failed():
     assert fires("node-lost", fatal).severity == "critical"
 
 
+def test_a_fetch_failure_that_ended_the_cell_leads_its_findings():
+    reason = "org.apache.spark.shuffle.FetchFailedException: Failed to connect to worker-1:7337"
+    whole = run(stage([60] * 8, 4, status="failed", failed_tasks=4, failures=(reason,)))
+    cell = CellRun(started_at=START, seconds=130, outcome="failed", error="Py4JJavaError")
+    assert ta.Tuner(replace(whole, cell=cell, messages=(reason,))).diagnose()[0].id == "fetch-failed"
+
+
 def test_partitions_against_a_spill_are_not_sized_for_a_hot_key():
     shuffle = needing(stage([Took(60, GIB)] * 200, 16, shuffled=True), GIB, 2 * GIB, 147 * GIB)
     shuffle = replace(shuffle, totals=replace(shuffle.totals, disk_spill_bytes=100 * GIB))

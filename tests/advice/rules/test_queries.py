@@ -249,7 +249,9 @@ def test_a_query_that_was_interrupted_after_an_hour_is_judged_by_its_plan():
     snapshot = recording("cross-join")[0][0]._predictor.snapshot
     last = snapshot.workload.jobs[-1]
     jobs = (*snapshot.workload.jobs[:-1], replace(last, status="failed", ended_at=last.ended_at + 3_600_000))
-    fires("cross-join", replace(snapshot, workload=replace(snapshot.workload, jobs=jobs)))
+    stages = tuple(replace(each, status="failed") for each in snapshot.workload.stages)
+    fires("cross-join", replace(snapshot, workload=replace(snapshot.workload, jobs=jobs, stages=stages)))
+    quiet("cross-join", replace(snapshot, workload=replace(snapshot.workload, jobs=jobs)))  # it had got past the join
 
 
 @pytest.mark.parametrize("test", ["id#1L IN ({})", "id#1L INSET {}"])

@@ -64,8 +64,10 @@ def test_a_straggler_is_no_sign_that_the_cluster_was_full():
     assert ta.Tuner(whole)._predictor.replayer.held_back_at is None
 
 
-def test_jobs_are_not_sped_up_by_executors_that_the_ui_has_dropped():
-    whole = run(stage([60] * 8000, 800), executors=100, conf={INSTANCES: "200"})
+@pytest.mark.parametrize("threads", [1, 8])
+def test_jobs_are_not_sped_up_by_executors_that_the_ui_has_dropped(threads):
+    stages = (stage([60] * (8000 // threads), 800 // threads, id=at) for at in range(threads))
+    whole = run(*stages, executors=100, conf={INSTANCES: "200"})
     gaps = (note("ui-dropped-executors", about="executors", count=100),)
     tuner = ta.Tuner(replace(whole, workload=replace(whole.workload, gaps=gaps)))
     assert tuner.what_if({INSTANCES: 100}).runtime.seconds == pytest.approx(1200, rel=0.05)
@@ -99,6 +101,8 @@ def on_dataproc(whole, workers, *, has_secondary=False):
 def test_half_the_executors_do_not_make_rented_cores_faster():
     tuner = ta.Tuner(on_dataproc(run(stage([60] * 8000, 160), executors=40, conf=DYNAMIC), 20))
     assert tuner.what_if({MAXIMUM: 20}).runtime.seconds == pytest.approx(6000, rel=0.03)
+    half_full = ta.Tuner(on_dataproc(run(stage([60] * 8000, 80), executors=20, conf=DYNAMIC | {MAXIMUM: "20"}), 20))
+    assert half_full.what_if(workers=11).runtime.seconds > 7000
 
 
 @pytest.mark.parametrize(("has_secondary", "most"), [(False, "40"), (True, "2000")])

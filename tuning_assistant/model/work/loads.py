@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tuning_assistant.model.work import crowding
 from tuning_assistant.model.work.durations import Runs, TaskTimes
 from tuning_assistant.model.work.episodes import History
-from tuning_assistant.model.work.results import Capacity
+from tuning_assistant.model.work.results import FULL_HYPERTHREADS, Capacity
 from tuning_assistant.model.work.scheduler import Load
 from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.model.work.stages import StagePlanner
@@ -133,7 +133,9 @@ class StageLoads:
             if slots and total and not self._competitors[index]:
                 runs, stretch = self._sharing_cores(index, runs, slots, cores, old_cores) or (runs, stretch)
             if times.is_cpu_bound(old_load) and not times.runs_python:
-                stretch *= crowding.filled(width / cores, slowing) / crowding.filled(old_load, slowing)
+                ratio = crowding.filled(width / cores, slowing) / crowding.filled(old_load, slowing)
+                # Rented cores that a plan leaves idle go to others or to the autoscaler, so they speed up no task.
+                stretch *= max(ratio, 1) if slowing == FULL_HYPERTHREADS else ratio
         doubt = abs(math.log2(width / was)) * (_PER_SLOT_DOUBLING + _PER_SLOT_DOUBLING_ON_CPU * on_cpu)
         doubt += _PER_DATA_DOUBLING * abs(math.log2(plan.growth))
         # Where tasks compute, their overhead is doubted below. The rest may wait for something of their own.

@@ -24,6 +24,7 @@ _HOT_RATIO = 3
 _BROADCAST_COPIES = 12  # of heap for its rows: they are collected, hashed and serialized, beside all else
 _ROUNDING = 1.001
 _BROADCASTING = ("join-would-broadcast", "join-still-broadcasts")
+_READERS = ("json ", "csv ", "load ")  # which read their files to infer a schema
 _HOLDING = ("Sort", "HashAggregate", "ObjectHashAggregate", "ShuffledHashJoin", "Window")
 _HELD_ROW_BYTES, _UNPACKED = 48, 4  # the least that a sorted row takes, and how much shuffled bytes swell
 _POINTER_BYTES = 32  # for each row that is sorted, beside the row itself
@@ -261,13 +262,13 @@ def _cached_mb(workload: Workload, planner: StagePlanner, executors: int) -> flo
     is_forgotten = any("InMemoryTableScan" in query.operators and query.id not in listing for query in workload.queries)
     has_cache = is_forgotten or any(stage.cached_rdds for stage in planner.stages)
     # MLlib persists RDDs of its own while it trains, and Spark counts their blocks as input.
-    is_forgotten |= any(
-        stage.totals.input_bytes and not query for stage, query in zip(planner.stages, planner.queries, strict=True)
-    )
+    outside_sql = (stage for stage, query in zip(planner.stages, planner.queries, strict=True) if not query)
+    is_forgotten |= any(stage.totals.input_bytes and not stage.name.startswith(_READERS) for stage in outside_sql)
     if not (has_cache or is_forgotten):
         return 0.0
     listed = sum(rdd.memory_bytes or 0 for rdd in workload.cached)
-    peaks = sum(sorted(each.peak.storage_bytes for each in workload.executors if each.peak)[-executors:])
+    sent = max((query.largest_broadcast_bytes for query in workload.queries), default=0) * (not has_cache)
+    peaks = sum(sorted(max(each.peak.storage_bytes - sent, 0) for each in workload.executors if each.peak)[-executors:])
     return (max(listed, peaks) if is_forgotten else listed or peaks) / MIB or (None if has_cache else 0.0)
 
 

@@ -76,10 +76,14 @@ class Cores:
             if executor.removed_at is not None:
                 steps[max(executor.removed_at, executor.added_at)] -= executor.cores
         widths = list(_widths(workload)) if any_about(workload.gaps, "executors") else []
-        self.times = sorted({*steps, *(time for start, end, _ in widths for time in (start, end))})
-        self.counts = list(accumulate(steps[time] for time in self.times))
-        for start, end, tasks in widths:  # some executors are not on record, but their tasks are
-            for at in range(bisect_left(self.times, start), bisect_left(self.times, end)):
+        running: Counter[int] = Counter()  # some executors are not on record, but their tasks are
+        for _, launched_at, ended_at, tasks in widths:
+            running.update({launched_at: tasks, ended_at: -tasks})
+        self.times = sorted({*steps, *running, *(submitted_at for submitted_at, *_ in widths)})
+        listed, least = (accumulate([each[time] for time in self.times]) for each in (steps, running))
+        self.counts = list(map(max, listed, least))
+        for submitted_at, launched_at, _, tasks in widths:
+            for at in range(bisect_left(self.times, submitted_at), bisect_left(self.times, launched_at)):
                 self.counts[at] = max(self.counts[at], tasks)
         self.peak = max(self.counts, default=0)
 
@@ -94,15 +98,12 @@ class Cores:
         return max((start, *self.times[bisect_right(self.times, start) : bisect_right(self.times, end)]), key=self.at)
 
 
-def _widths(workload: Workload) -> Iterator[tuple[int, int, int]]:
-    """Yield when each stage began and ended, and how many tasks it ran at once on average."""
+def _widths(workload: Workload) -> Iterator[tuple[int, int, int, int]]:
+    """Yield when each stage was submitted, began and ended, and how many tasks it ran at once on average."""
     for stage in workload.stages:
-        if stage.submitted_at and stage.launched_at and stage.ended_at and stage.ended_at > stage.launched_at:
-            yield (
-                stage.submitted_at,
-                stage.ended_at,
-                math.ceil(stage.totals.run_ms / (stage.ended_at - stage.launched_at)),
-            )
+        start, end = stage.launched_at, stage.ended_at
+        if stage.submitted_at and start and end and end > start:
+            yield stage.submitted_at, start, end, math.ceil(stage.totals.run_ms / (end - start))
 
 
 class StagePlanner:

@@ -15,7 +15,7 @@ from tuning_assistant.advice.rules.failures.reported import (
     victims,
 )
 from tuning_assistant.model.containers import in_cluster_mode
-from tuning_assistant.snapshot.workload import Stage, Workload
+from tuning_assistant.snapshot.workload import Stage
 from tuning_assistant.spark.messages import Failure, Kind, recognise
 from tuning_assistant.units import counted, cut
 
@@ -92,7 +92,7 @@ def heartbeat_lost(context: Context, silent: list[Failure]) -> Problem:
         "A longer spark.network.timeout helps only if the pause ends."
     )
     title = sentences(f"{_victims(silent)} stopped sending heartbeats")
-    return Problem("warning", title, sentences(evidence, aftermath(context, silent)), fix)
+    return Problem(_gravity(context), title, sentences(evidence, aftermath(context, silent)), fix)
 
 
 @failure_rule(
@@ -166,7 +166,9 @@ def fetch_failed(context: Context, failed: list[Failure]) -> Problem:
         "Find the first 'Lost executor' before it in the driver's log, and cure that. "
         "If none was lost, more patience (spark.shuffle.io.maxRetries, retryWait) helps with a busy shuffle service."
     )
-    return Problem("warning", "Shuffle data could not be fetched", sentences(evidence, aftermath(context, failed)), fix)
+    return Problem(
+        _gravity(context), "Shuffle data could not be fetched", sentences(evidence, aftermath(context, failed)), fix
+    )
 
 
 @failure_rule(
@@ -241,24 +243,29 @@ def _victims(failures: list[Failure]) -> str:
     return victims("executor", failures)
 
 
-def _ends_in_a_loss(workload: Workload) -> bool:
-    """Whether Spark gave a stage up over lost executors or their data, and not over an error of its own."""
+def _ended_the_cell(context: Context) -> bool:
+    """Whether a cell failed over lost executors or their data, and not over an error of its own."""
+    cell, workload = context.snapshot.cell, context.snapshot.workload
+    if cell is None or cell.outcome != "failed":
+        return False
+    if workload is None or context.snapshot.has_ended:
+        return True
     completed = {stage.id for stage in workload.stages if stage.status == "complete"}
     fatal = (stage for stage in workload.stages if stage.status == "failed" and stage.id not in completed)
     kinds = {failure.kind for stage in fatal for failure in recognise(stage.failures[:1])}
     return not kinds.isdisjoint((Kind.FETCH, Kind.EXECUTOR_GONE, *_EXECUTOR_DEATHS))
 
 
+def _gravity(context: Context) -> Severity:
+    return "critical" if _ended_the_cell(context) else "warning"
+
+
 def _by_harm(context: Context, failures: list[Failure]) -> Severity:
     """Losing an executor that ran nothing and held nothing costs nothing."""
-    cell, workload = context.snapshot.cell, context.snapshot.workload
+    workload = context.snapshot.workload
     if any(failure.role == "driver" for failure in failures):
         return "critical"
-    if (
-        cell
-        and cell.outcome == "failed"
-        and (workload is None or context.snapshot.has_ended or _ends_in_a_loss(workload))
-    ):
+    if _ended_the_cell(context):
         return "critical"
     is_harmless = workload and not any(stage.failed_tasks or stage.attempt for stage in workload.stages)
     return "info" if is_harmless else "warning"

@@ -27,6 +27,7 @@ STAGE_SYMPTOMS = (
     "huge-partition",
 )
 _LONG_SECONDS = 60  # a query that failed or was interrupted after this long may have been too slow to finish
+_FEW_ROWS = 20
 _MOST_TOLD = 5  # by one rule
 
 
@@ -61,7 +62,12 @@ def steps(context: Context, *names: str) -> Iterator[Step]:
         if not timed.jobs or (timed.seconds > 0 and all(job.status != "failed" for job in timed.jobs)):
             yield from (step for step in timed.steps if step.name.startswith(names) and (step.runs or not timed.jobs))
         elif timed.seconds > max(_LONG_SECONDS, context.run_seconds / 2):  # its figures are cut short, but not its plan
-            yield from (step for step in TimedQuery(timed.query).steps if step.name.startswith(names))
+            done = {run.stage.id for run in timed.runs if run.stage.status == "complete"}
+            for step in TimedQuery(timed.query).steps:
+                is_behind_it = step.operator.stages and done.issuperset(step.operator.stages)
+                is_small = any(0 < (each.rows or 0) <= _FEW_ROWS for each in step.inputs)
+                if step.name.startswith(names) and not (is_behind_it or is_small):
+                    yield step
 
 
 def severity_of(context: Context, seconds: float) -> Severity | None:

@@ -11,6 +11,7 @@ from tuning_assistant.units import MIB, counted, show_bytes
 MANY_FILES, SMALL_FILE_BYTES, GOOD_FILE_BYTES = 100, 3 * MIB, 128 * MIB
 MANY_FOLDERS = 500
 CHANGED_SHARE = 0.3
+_COLUMNS_SHOWN = 24  # of a wide table's, in a plan
 _MOST_FILE_SECONDS = 0.2  # to create, close and commit one
 
 
@@ -39,8 +40,8 @@ def small_writes(context: Context) -> Iterator[Suspect]:
             by = quoted(keys) or "*partition_columns"
             dataframe = f"df.repartition({by}).write.partitionBy({by}).parquet(path)"
             if size > folders * GOOD_FILE_BYTES:  # which is too much for one task
-                fix = "Rebalance by the partition columns first, so that each folder gets a few files of a good size."
-                dataframe = f'df.hint("rebalance", {by}).write.partitionBy({by}).parquet(path)'
+                fix = "Divide the rows by the partition columns and one more, so that a folder gets a few good files."
+                dataframe = f"df.repartitionByRange({needed}, {by}, id_column).write.partitionBy({by}).parquet(path)"
             sql = f"SELECT /*+ REBALANCE({''.join(keys) or 'partition_columns'}) */ ..."
         else:
             slots = max((run.possible_slots for run in write.runs), default=1)
@@ -71,7 +72,10 @@ def iceberg_rewrite(context: Context) -> Iterator[Suspect]:
     for write in steps(context, "ReplaceData"):
         scans = [step for step in write.subtree() if step.name == "BatchScan"]
         # A merge also reads its source. Only the target's rows come with their file's name.
-        targets = [step for step in scans if "_file" in step.operator.columns or len({*write.tables}) == 1]
+        targets = [step for step in scans if "_file" in step.operator.columns]
+        targets = targets or [step for step in scans if len(step.operator.columns) >= _COLUMNS_SHOWN] or scans
+        if len({step.operator.table for step in targets}) > 1:
+            continue
         scan = max(targets, key=lambda step: step.rows or 0, default=None)
         if scan is None or not scan.rows:
             continue
