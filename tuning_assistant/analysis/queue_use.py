@@ -127,13 +127,19 @@ def queue_path(cluster: Cluster, name: str) -> str:
 def joined(digests: Iterable[Digest], listed: Iterable[Listed], cluster: Cluster | None) -> list[Surveyed]:
     """Return each application once, the oldest first."""
     known = {each.summary.app_id or each.source: each for each in digests}
+    placed: dict[str | None, set[str]] = {}  # by user: where YARN put the applications that named no queue
     for app in listed:
         own = known.get(app.id) or Digest(summary=RunSummary(app_id=app.id, name=app.name, started_at=app.started_at))
         # YARN calls an application finished even where its log shows that the work failed.
         log_tells_more = own.source and app.outcome == "finished" and own.summary.outcome != "unfinished"
         outcome = own.summary.outcome if log_tells_more else app.outcome
+        if own.source and not own.summary.queue:
+            placed.setdefault(own.summary.user, set()).add(app.queue)
         summary = replace(own.summary, user=app.user, queue=app.queue, outcome=outcome)
         known[app.id] = replace(own, summary=summary, listed=app, tags=own.tags or app.tags)
+    for name, own in known.items():  # the ResourceManager has forgotten these
+        if not own.summary.queue and len(queues := placed.get(own.summary.user, ())) == 1:
+            known[name] = replace(own, summary=replace(own.summary, queue=min(queues)))
     starts: dict[str, list[float]] = {}
     for each in known.values():
         starts.setdefault(_cluster_of(each), []).extend([each.executor_start_seconds] * bool(each.executors))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from tuning_assistant.advice.survey.period import Period
@@ -38,12 +39,9 @@ def headline(period: Period, replays: Replays) -> list[str]:
         queues = sorted({app.summary.queue or "default" for app in period.everyone})[:8]
         return [f"No application was found{where}.", *([f"There are some in {listed(queues)}."] if where else [])]
     held, known = use.held.sum(), (use.busy + use.idle).sum()
+    whole = sum(period.amount(app) * period.share_inside(app) for app in period.apps)
     what = f"the queue {period.queue}" if period.queue else "the cluster"
-    amount = (
-        f"{use.held.mean() / use.size:.0%} of {what}"
-        if use.size
-        else hours(period, sum(map(period.amount, period.apps)))
-    )
+    amount = f"{use.held.mean() / use.size:.0%} of {what}" if use.size else hours(period, whole)
     lines = [f"{counted(len(period.apps), 'application')} held {amount}."]
     if known:
         of = "that" if known > 0.95 * held else "what those with a log held"
@@ -54,11 +52,11 @@ def headline(period: Period, replays: Replays) -> list[str]:
             f"For {share:.0%} of the time, work in {queue} was waiting because {_LIMITS.get(limit, 'of ' + limit)}."
         )
     if fixable := [job for job in period.jobs[:JOBS_SHOWN] if freed(period, job)]:
-        total = sum(freed(period, job) for job in fixable)
-        share = total / sum(map(period.amount, period.apps))
+        total = sum(freed(period, job) * fmean(map(period.share_inside, job.runs)) for job in fixable)
+        share = total / (whole or 1)
         lines.append(f"New settings for {counted(len(fixable), 'job')} would free {share:.0%} of what was held.")
     if period.price:
-        total_usd = sum(app.usd(period.price) or 0 for app in period.apps)
+        total_usd = sum((app.usd(period.price) or 0) * period.share_inside(app) for app in period.apps)
         lines.append(f"The applications' share of the cluster's cost was {usd(total_usd)}.")
     return lines
 
@@ -72,6 +70,13 @@ def notices(period: Period, replays: Replays, skipped: int) -> list[str]:
             "The cluster is not known, so sizes are not rounded and nothing can be replayed. "
             "Give the ResourceManager's address, or describe the workers."
         )
+    if period.cluster and replays.is_long:
+        lines.append(
+            "There are too many applications to replay unasked, so what kept work waiting and how many workers "
+            "could go are left out. Survey a shorter period, or call fewest_workers()."
+        )
+    if partial := sum(bool(app.digest.lacks) for app in period.apps):
+        lines.append(f"Part of the work is missing from {counted(partial, 'log')}, so no settings rest on those runs.")
     if unlogged := sum(not app.digest.spans for app in period.apps):
         lines.append(f"For {counted(unlogged, 'application')} without a Spark log, only what was held is known.")
     return lines

@@ -37,6 +37,7 @@ class Phase(Struct, frozen=True, array_like=True, gc=False):
 
     seconds: float
     tasks: int
+    widest: int = 0  # of the steps that it stands for
 
 
 class Digest(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,4 +65,8 @@ class Digest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     idle_seconds: float = 0  # between jobs, beyond the minute after which dynamic allocation lets executors go
     heap_need_mb: int | None = None
     overhead_need_mb: int | None = None
+    ran_out_of_heap: bool = False
+    was_killed: bool = False  # an executor, for its memory
+    was_retried: bool = False  # an earlier attempt failed, perhaps for the lack of memory
+    lacks: tuple[str, ...] = ()  # the kinds of gap in its log that hide some of its work
     listed: Listed | None = None

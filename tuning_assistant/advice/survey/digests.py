@@ -17,10 +17,11 @@ from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.summary import RunSummary
 from tuning_assistant.snapshot.surveyed import Digest, Phase, Span
 from tuning_assistant.snapshot.workload import Workload
-from tuning_assistant.spark.catalog import SETTINGS
+from tuning_assistant.spark.catalog import CURRENT_KEYS, SETTINGS
 
 _SPANS, _PHASES = 24, 32
-_KEPT_SETTINGS = {*SETTINGS, "spark.scheduler.minRegisteredResourcesRatio"}
+_KEPT_SETTINGS = {*SETTINGS, *CURRENT_KEYS, "spark.scheduler.minRegisteredResourcesRatio"}
+_HIDING_WORK = ("log-lacks-tasks", "log-compacted", "log-files-missing", "log-too-long")
 _NOTEBOOK_CALL = re.compile("ipykernel|<ipython|<stdin>|<console>")
 
 
@@ -53,6 +54,7 @@ def digest(snapshot: Snapshot, source: str, changes: Mapping[str, str | None] | 
         on_emr=predictor.settings.on_emr,
         on_dataproc=snapshot.dataproc_image is not None,
         tags=tuple(filter(None, snapshot.conf.get("spark.yarn.tags", "").split(","))),
+        lacks=tuple(gap.kind for gap in workload.gaps if gap.kind in _HIDING_WORK),
         is_notebook=any(_NOTEBOOK_CALL.search(stage.name) for stage in workload.stages),
     )
     with contextlib.suppress(TuningError):  # settings that the model refuses leave it as plain load
@@ -98,6 +100,8 @@ def _with_work(found: Digest, today: Prediction, planned: Prediction, workload: 
         idle_seconds=sum(max(seconds - 60, 0) for seconds, tasks in steps if not tasks),
         heap_need_mb=memory and memory.heap_need_mb,
         overhead_need_mb=memory and memory.overhead_need_mb,
+        ran_out_of_heap=bool(memory and memory.ran_out_of_heap),
+        was_killed=bool(memory and memory.was_killed),
     )
 
 
@@ -166,13 +170,16 @@ def _merged(steps: Sequence[tuple[float, int]]) -> tuple[Phase, ...]:
     """Within each stretch of the run, steps of about one width become one phase. Their order there matters little."""
     total = sum(seconds * max(tasks, 1) for seconds, tasks in steps) or 1.0
     for stretches in (_PHASES, _PHASES // 4, 1):
-        sums: dict[tuple[int, int], tuple[float, float]] = {}
+        sums: dict[tuple[int, int], tuple[float, float, int]] = {}
         done = 0.0
         for seconds, tasks in steps:
             key = int(done / total * stretches), tasks if tasks < 8 else 4 + tasks.bit_length()
-            length, work = sums.get(key, (0.0, 0.0))
-            sums[key], done = (length + seconds, work + seconds * tasks), done + seconds * max(tasks, 1)
+            length, work, widest = sums.get(key, (0.0, 0.0, 0))
+            sums[key] = length + seconds, work + seconds * tasks, max(widest, tasks)
+            done += seconds * max(tasks, 1)
         if len(sums) <= _PHASES:
             break
-    widths = [(length, work, round(work / length)) for length, work in sums.values()]
-    return tuple(Phase(round(work / tasks if tasks else length, 3), tasks) for length, work, tasks in widths)
+    widths = [(length, work, round(work / length), widest) for length, work, widest in sums.values()]
+    return tuple(
+        Phase(round(work / tasks if tasks else length, 3), tasks, most) for length, work, tasks, most in widths
+    )

@@ -67,6 +67,11 @@ class Period:
     def amount(self, app: Surveyed) -> float:
         return app.core_seconds if self.in_cores else app.mb_seconds
 
+    def share_inside(self, app: Surveyed) -> float:
+        """Return how much of an application's life lies in the period. A stream may be months older."""
+        inside_ms = min(app.ended_at, self.window[1]) - max(app.started_at, self.window[0])
+        return max(inside_ms, 0) / (app.ended_at - app.started_at) if app.ended_at > app.started_at else 1
+
     @cached_property
     def use(self) -> queue_use.Use | None:
         return queue_use.use(self.apps, self.size, self.in_cores, self.window) if self.apps else None

@@ -173,11 +173,15 @@ class Replays:
         return max(held, key=held.__getitem__, default=None)
 
     @property
+    def is_long(self) -> bool:
+        return len(self._on_yarn) > _REPLAYED_UNASKED
+
+    @property
     def _is_quick(self) -> bool:
         """Whether there is a replay to make, and one short enough to make without being asked."""
         cluster, apps = self._period.cluster, {app.id for app in self._period.apps}
         is_known = cluster is not None and bool(emptied(cluster).nodes)
-        return is_known and len(self._on_yarn) <= _REPLAYED_UNASKED and any(app.id in apps for app in self._on_yarn)
+        return is_known and not self.is_long and any(app.id in apps for app in self._on_yarn)
 
     @property
     def spare_workers(self) -> tuple[int, int | None] | None:

@@ -20,6 +20,7 @@ from tuning_assistant.units import MIB, spell_size
 
 _SLOWER = 1.1  # the most that a run may be slowed
 _WORTH_A_CHANGE = 0.9
+_MOST_CUT = 4  # times, of a heap, since no metric shows the code's own objects
 _SHAPE = ("spark.executor.cores", "spark.task.cpus", "spark.memory.fraction")
 
 
@@ -50,7 +51,7 @@ class Job:
 
     @cached_property
     def _logged(self) -> list[tuple[Surveyed, Settings]]:
-        runs = [(run, settings_of(run.digest)) for run in self.runs if run.digest.phases]
+        runs = [(run, settings_of(run.digest)) for run in self.runs if run.digest.phases and not run.digest.lacks]
         return [(run, settings) for run, settings in runs if not is_local(settings)]
 
     @cached_property
@@ -68,7 +69,10 @@ class Job:
         if last.flag(demand.DYNAMIC):
             return {}
         each, today = slots_per_executor(last), last.integer(demand.INSTANCES, demand.DEFAULT_INSTANCES)
-        most = [_SLOWER * _seconds(run, today * each) for run, _ in self._logged]
+        # Long pauses earn the work between them no allowance.
+        most = [
+            _SLOWER * _seconds(run, today * each) - (_SLOWER - 1) * run.digest.idle_seconds for run, _ in self._logged
+        ]
 
         def can_spare(count: int) -> bool:
             slots = (today - count) * each
@@ -89,17 +93,20 @@ class Job:
         if any(settings.text(key) != last.text(key) for _, settings in self._logged for key in _SHAPE):
             return {}
         digests = [run.digest for run, _ in self._logged]
-        is_whole = all(run.summary.outcome == "finished" for run, _ in self._logged)
-        failed = any(finding.severity == "critical" for each in digests for finding in each.summary.findings)
+        is_whole = all(run.summary.outcome == "finished" and not run.digest.was_retried for run, _ in self._logged)
         heaps, overheads = [each.heap_need_mb for each in digests], [each.overhead_need_mb for each in digests]
-        least_mb = max(1024, LEAST_HEAP_PER_SLOT_MB * slots_per_executor(last))
+        lacked = {
+            HEAP: max((each.heap_need_mb or 0 for each in digests if each.ran_out_of_heap), default=0),
+            OVERHEAD: max((each.overhead_need_mb or 0 for each in digests if each.was_killed), default=0),
+        }
+        least_mb = max(1024, LEAST_HEAP_PER_SLOT_MB * slots_per_executor(last), last.size_mb(HEAP) // _MOST_CUT)
         for key, needs, today_mb, floor_mb in (
             (HEAP, heaps, last.size_mb(HEAP), least_mb),
             (OVERHEAD, overheads, overhead_mb(last, "executor"), math.inf),  # it is only ever raised
         ):
             need_mb = round_up(max(each or 0 for each in needs), 256)
-            if failed and max(each or 0 for each in needs) > today_mb:
-                changes[key] = spell_size(need_mb * MIB)
+            if lacked[key] > today_mb:
+                changes[key] = spell_size(round_up(lacked[key], 256) * MIB)
             elif is_whole and all(needs) and max(need_mb, floor_mb) < _WORTH_A_CHANGE * today_mb:
                 changes[key] = spell_size(int(max(need_mb, floor_mb)) * MIB)
                 # A smaller heap would otherwise take the overhead, where Python lives, down with it.
@@ -124,6 +131,8 @@ class Job:
 
 
 def _seconds(run: Surveyed, slots: int) -> float:
+    """A phase stands for steps of several widths, and it is the widest that would need another wave."""
     return run.digest.executor_start_seconds + sum(
-        each.seconds * waves(each.tasks, slots) for each in run.digest.phases
+        each.seconds * (each.tasks / each.widest if each.widest else 1) * waves(each.widest, slots)
+        for each in run.digest.phases
     )

@@ -112,6 +112,13 @@ def survey(
     results = read_logs([(log, {}) for log in by_path.values()], access, logins, spark, progress)
     digests, skipped = _each_once(list(by_path), results)
     everyone = [app for app in joined(digests, listed, machines) if app.ended_at >= first and app.started_at < last]
+    shown = {app.digest.source for app in everyone}
+    cut = (each for each in digests if "log-too-long" in each.lacks and each.source not in shown)
+    skipped += [
+        (shown_path(each.source), "It is too long to read as far as the period.")
+        for each in cut
+        if each.summary.started_at < last
+    ]
     oldest = min((each.summary.started_at for each in digests), default=0)
     if first and digests and not listed and oldest > first + 86_400_000:
         notes.append(note("logs-begin", at=oldest))
@@ -159,6 +166,7 @@ def _each_once(paths: Sequence[str], results: Sequence[Digest | str]) -> tuple[l
     for each in sorted(digests, key=lambda each: (-each.summary.started_at, -each.summary.seconds, len(each.source))):
         if (first := kept.setdefault(each.summary.app_id or each.source, each)) is not each:
             what = "a copy" if first.summary.started_at == each.summary.started_at else "an earlier attempt"
+            kept[each.summary.app_id or ""] = replace(first, was_retried=first.was_retried or what != "a copy")
             skipped.append(
                 (each.source, f"It is {what} of {first.summary.app_id}, which is read from {shown_path(first.source)}.")
             )

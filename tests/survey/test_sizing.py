@@ -1,0 +1,66 @@
+"""The settings that a survey proposes, for made-up runs of a production size."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.advice.rules.runs import START, run, stage
+from tests.model.work.test_large_runs import GIB, HEAP, INSTANCES, MIB, OVERHEAD, needing
+from tuning_assistant.advice.survey.digests import digest
+from tuning_assistant.advice.survey.period import Period
+from tuning_assistant.advice.survey.sizing import Job
+from tuning_assistant.analysis.queue_use import joined
+from tuning_assistant.snapshot.notes import note
+from tuning_assistant.snapshot.surveyed import Listed
+from tuning_assistant.snapshot.workload import PeakMemory
+
+LIGHT = needing(stage([60] * 64, 16), 256 * MIB)
+
+
+def proposed(snapshot, **facts):
+    return Job("nightly", joined([replace(digest(snapshot, "log"), **facts)], [], None)).settings
+
+
+def test_a_roomy_heap_is_cut_to_a_quarter_and_keeps_an_overhead_under_its_former_name():
+    assert proposed(run(LIGHT, conf={HEAP: "16g"})) == {HEAP: "4g", OVERHEAD: "1638m"}
+    assert proposed(run(LIGHT, conf={HEAP: "16g", "spark.yarn.executor.memoryOverhead": "8192"})) == {HEAP: "4g"}
+
+
+def test_a_broadcast_keeps_its_room_in_the_heap():
+    executors = [{"peak": PeakMemory(heap_bytes=20 * GIB, storage_bytes=6 * GIB)}] * 4
+    assert int(proposed(run(LIGHT, conf={HEAP: "32g"}, executors=executors))[HEAP].rstrip("m")) * 0.6 > 6 * 1024
+
+
+def test_no_heap_is_cut_after_a_retry_or_from_a_log_that_lacks_tasks():
+    whole = run(LIGHT, conf={HEAP: "16g"})
+    lacking = replace(whole, workload=replace(whole.workload, gaps=(note("log-lacks-tasks", count=1),)))
+    assert proposed(whole, was_retried=True) == proposed(lacking) == {}
+
+
+def test_a_bad_record_does_not_turn_a_spill_into_a_huge_heap():
+    spilling = needing(stage([60] * 64, 16), GIB, 9 * GIB)
+    failed = stage([1], 16, id=1, at=300, status="failed", failures=("java.lang.IllegalStateException: bad",))
+    assert HEAP not in proposed(run(spilling, failed, stage([1], 16, id=2, at=400), conf={HEAP: "16g"}))
+
+
+def test_the_widest_stages_set_the_executors():
+    stages = [
+        stage([60 + at % 40 / 10 for at in range(500 - id % 2 * 200)], 500, id=id, at=65 * id) for id in range(10)
+    ]
+    assert INSTANCES not in proposed(run(*stages, executors=125))
+
+
+def test_a_day_of_idling_is_no_licence_to_slow_the_queries():
+    assert INSTANCES not in proposed(run(stage([60] * 24_000, 400), executors=100, pause_seconds=23 * 3600))
+
+
+def test_a_forgotten_application_is_in_the_queue_where_yarn_put_its_users_others():
+    digests = [digest(replace(run(LIGHT), app_id=name, user="airflow"), name) for name in ("old", "new")]
+    listed = [Listed(id="new", user="airflow", queue="root.etl", started_at=START, ended_at=START + 240_000)]
+    assert [app.summary.queue for app in joined(digests, listed, None)] == ["root.etl"] * 2
+
+
+def test_only_the_part_of_a_stream_that_lies_in_the_period_counts():
+    day_ms = 86_400_000
+    (stream,) = joined([], [Listed(id="a", started_at=START, ended_at=START + 180 * day_ms)], None)
+    period = Period([stream], None, None, None, [], None, None, (START + 173 * day_ms, 2**62))
+    assert period.share_inside(stream) == pytest.approx(7 / 180)
