@@ -49,8 +49,9 @@ def test_executors_give_the_same_tables_as_one_process(tmp_path):
             assert kernel.value(f"ta.survey({str(logs)!r}, spark=spark).to_dict()") == ta.survey(logs).to_dict()
             kernel.run("spark.stop()")
         (app,), listed = lab.get("apps")["apps"]["app"], ta.survey(resource_manager=lab.url, since="1h").applications
+        (later,) = lab.get("apps")["apps"]["app"]  # YARN counts on until the last container has ended
     assert list(listed.app_id) == [app["id"]]
-    assert listed.gib_hours[0] * 1024 * 3600 == pytest.approx(app["memorySeconds"], rel=0.1)
+    assert 0 < app["memorySeconds"] <= round(listed.gib_hours[0] * 1024 * 3600) <= later["memorySeconds"]
 
 
 @pytest.mark.spark
