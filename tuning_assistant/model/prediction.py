@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work, yarn
+from tuning_assistant.model.capacity import capacity_for
 from tuning_assistant.model.containers import (
     Container,
     am_container,
@@ -25,7 +26,6 @@ from tuning_assistant.model.grant import Grant, granted, taken_as_granted
 from tuning_assistant.model.kyuubi.engines import Engines, Gateway, Sharing
 from tuning_assistant.model.unmodelled import in_doubt, not_predicted
 from tuning_assistant.model.work.learning import Timed, learnt
-from tuning_assistant.model.work.results import FULL_HYPERTHREADS, FULL_MACHINE
 from tuning_assistant.model.yarn import Allocation, Request
 from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.snapshot.cluster import FIXED_QUEUE, NOTHING, Cluster, Resources
@@ -264,31 +264,7 @@ class Prediction:
         return self.capacity.slots if self.capacity else (self.is_local and self.observed_slots) or self.grant.slots
 
     def capacity_of(self, executors: int) -> work.Capacity:
-        cores, observed_cores = _cores(self.cluster), _cores(self.snapshot.cluster)
-        hosts = self.replayer.peak_hosts if self.replayer else 0
-        workers = yarn.worker_count(self.snapshot.cluster) if self.snapshot.cluster else hosts
-        if observed_cores and hosts > workers:  # an autoscaler has removed nodes since
-            observed_cores = observed_cores * hosts // workers
-        if cores and self.cluster and self.cluster.counts_vcores:  # more than the nodes hold would need more nodes
-            cores = max(cores, executors * self.executor.vcores)
-        if cores is None and self.today.is_local:  # other machines have a vCPU for each slot
-            observed_cores = self.snapshot.driver_cpus or max(self.observed_slots, 2)
-            cores = max(executors * self.executor.vcores, observed_cores)
-        is_rented = self.snapshot.dataproc_image is not None or self.settings.on_emr
-        most = executors
-        if self.cluster is None and self.demand.dynamic and self.replayer and (had := self.replayer.held_back_at):
-            most = min(max(had * self.today.executor.memory_mb // self.executor.memory_mb, 1), executors)
-        return work.Capacity(
-            executors=most,
-            slots_per_executor=slots_per_executor(self.settings),
-            dynamic=self.demand.dynamic,
-            initial_executors=min(self.demand.initial, most),
-            physical_cores=cores,
-            observed_physical_cores=observed_cores,
-            slowing=FULL_HYPERTHREADS if is_rented else FULL_MACHINE,
-            is_held_back=most < executors,
-            fewer_workers=workers if workers < hosts and self.workers is None else None,
-        )
+        return capacity_for(self, executors)
 
     @cached_property
     def stages(self) -> tuple[work.StagePlan, ...]:
@@ -402,8 +378,3 @@ def admin_keys(given: Mapping[str, object]) -> dict[str, str]:
                 "yarn.scheduler.capacity.root.default.user-limit-factor."
             )
     return hide_secrets(keys)
-
-
-def _cores(cluster: Cluster | None) -> int | None:
-    """YARN does not report CPUs. A node's vcores are normally its logical CPUs."""
-    return (sum(node.total.vcores for node in cluster.nodes if not node.draining) or None) if cluster else None

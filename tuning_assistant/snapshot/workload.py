@@ -17,7 +17,6 @@ from tuning_assistant.snapshot.plans import Operator
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)  # saved snapshots depend on these
 MEDIAN = QUANTILES.index(0.5)
-_LET_GO = ("killed by driver", "spark scale down")  # the second is the reason where it is decommissioned
 _LATE_NEWS_MS = 10_000  # by which the driver's word of an executor's end may follow the job that it failed
 
 
@@ -135,11 +134,6 @@ class Executor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     log_tail: str | None = None  # the lines at the end of that log which report a failure; None if it was not read
     profile_id: int = 0
     peak: PeakMemory | None = None
-
-    @property
-    def was_let_go(self) -> bool:
-        """Whether the driver itself ended it, as dynamic allocation does with an idle one."""
-        return self.removed_at is not None and any(words in (self.removed_reason or _LET_GO[0]) for words in _LET_GO)
 
 
 class Scan(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -24,6 +24,7 @@ _SLOT_CHOICES = (2, 3, 4, 5, 8)  # one slot shares nothing; many slots mean long
 _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
+MOST_CUT = 4  # times, of a heap: the samples of a few runs do not justify more
 LEAST_HEAP_PER_SLOT_MB = 512  # user objects, which no metric shows
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
-from tuning_assistant.advice.recommender.shapes import HEAP, LEAST_HEAP_PER_SLOT_MB, OVERHEAD
+from tuning_assistant.advice.recommender.shapes import HEAP, LEAST_HEAP_PER_SLOT_MB, MOST_CUT, OVERHEAD
 from tuning_assistant.analysis.queue_use import Surveyed
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import demand
@@ -20,7 +20,6 @@ from tuning_assistant.units import MIB, spell_size
 
 _SLOWER = 1.1  # the most that a run may be slowed
 _WORTH_A_CHANGE = 0.9
-_MOST_CUT = 4  # times, of a heap, since no metric shows the code's own objects
 _SHAPE = ("spark.executor.cores", "spark.task.cpus", "spark.memory.fraction")
 
 
@@ -99,7 +98,7 @@ class Job:
             HEAP: max((each.heap_need_mb or 0 for each in digests if each.ran_out_of_heap), default=0),
             OVERHEAD: max((each.overhead_need_mb or 0 for each in digests if each.was_killed), default=0),
         }
-        least_mb = max(1024, LEAST_HEAP_PER_SLOT_MB * slots_per_executor(last), last.size_mb(HEAP) // _MOST_CUT)
+        least_mb = max(1024, LEAST_HEAP_PER_SLOT_MB * slots_per_executor(last), last.size_mb(HEAP) // MOST_CUT)
         for key, needs, today_mb, floor_mb in (
             (HEAP, heaps, last.size_mb(HEAP), least_mb),
             (OVERHEAD, overheads, overhead_mb(last, "executor"), math.inf),  # it is only ever raised

@@ -18,7 +18,7 @@ from tuning_assistant.model.work.results import CAVEAT, Capacity, Runtime, Usage
 from tuning_assistant.model.work.scheduler import Load, Outcome
 from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.model.work.stages import StagePlanner
-from tuning_assistant.model.work.supply import Arriving, Dynamic, Recorded, Supply, keeps_executors
+from tuning_assistant.model.work.supply import Arriving, Dynamic, Recorded, Supply, keeps_executors, release_times
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.spark.settings import Settings
@@ -226,7 +226,7 @@ class Replayer:
 
     @cached_property
     def _released_executors(self) -> bool:
-        times = sorted(each.removed_at or 0 for each in self._workload.executors if each.was_let_go)
+        times = release_times(self._workload.executors)
         return self._before.flag(_DYNAMIC + "enabled") and any(
             bisect_right(times, each.started_at) < bisect_right(times, each.ended_at - 1)
             for each in self._history.episodes

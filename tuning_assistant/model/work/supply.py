@@ -3,12 +3,14 @@
 import math
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from tuning_assistant.model.work.episodes import Episode
 from tuning_assistant.model.work.results import Capacity
 from tuning_assistant.model.work.stages import Cores
-from tuning_assistant.snapshot.workload import Stage
+from tuning_assistant.snapshot.workload import Executor, Stage
+from tuning_assistant.spark.messages import Kind, how_it_ended
 from tuning_assistant.spark.settings import Settings
 
 _DYNAMIC = "spark.dynamicAllocation."
@@ -149,3 +151,14 @@ class Dynamic(Supply):
         self.slots = self._held * self._each
         ask_at = self._ask_at if needed > max(self._target, self._held) else math.inf
         self.changes_at = min(ask_at, self._release_at, self._arrivals[0][0] if self._arrivals else math.inf)
+
+
+def release_times(executors: Iterable[Executor]) -> list[int]:
+    """Return, in order, when executors were let go on purpose, as dynamic allocation does with idle ones."""
+    return sorted(each.removed_at for each in executors if each.removed_at and _is_release(each.removed_reason))
+
+
+@lru_cache(maxsize=256)  # most reasons repeat
+def _is_release(reason: str | None) -> bool:
+    ending = how_it_ended(reason or "")
+    return ending.kind is Kind.RELEASED if ending else not reason

@@ -82,7 +82,7 @@ def preempted(context: Context, taken: list[Failure]) -> Problem:
     Kind.HEARTBEAT,
     unless=(*MEMORY_DEATHS, Kind.NODE_LOST),
     is_cause=False,
-    threshold="Any, without a known cause",
+    threshold="Any, without a known cause; critical if it ended the cell",
     fix="Check GC time and the machine",
 )
 def heartbeat_lost(context: Context, silent: list[Failure]) -> Problem:
@@ -157,7 +157,7 @@ def executor_lost(context: Context, lost: list[Failure]) -> Problem | None:
     Kind.FETCH,
     unless=(*_EXECUTOR_DEATHS, Kind.FRAME_SIZE, Kind.OPEN_FILES, Kind.EXECUTOR_GONE),
     is_cause=False,
-    threshold="Any, without a known cause",
+    threshold="Any, without a known cause; critical if it ended the cell",
     fix="Find the first lost executor",
 )
 def fetch_failed(context: Context, failed: list[Failure]) -> Problem:

@@ -4,14 +4,23 @@ from collections.abc import Iterator
 
 from tuning_assistant.advice.operators import amount, described, listing, rows, source
 from tuning_assistant.advice.rule import Context
-from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, quoted, seconds_of, steps, swollen
+from tuning_assistant.advice.rules.sql.suspects import (
+    TINY_SIDE,
+    Suspect,
+    frame,
+    query_rule,
+    quoted,
+    seconds_of,
+    steps,
+    swollen,
+)
 from tuning_assistant.analysis.query_times import Step, pairs
 from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.snapshot.workload import is_python
 from tuning_assistant.units import MIB, show_bytes
 
 EXPLOSION, MANY_ROWS = 4, 10**6
-MANY_PAIRS, TINY_SIDE = 10**7, 20
+MANY_PAIRS = 10**7
 SLOW_ROW_NS = 3000  # an ordinary join takes a few hundred for each row
 SMALL_BYTES, MODEST_BYTES, MODEST_RATIO = 10 * MIB, 100 * MIB, 8
 BIG_BROADCAST_BYTES = 1024 * MIB

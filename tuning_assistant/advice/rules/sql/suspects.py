@@ -27,7 +27,7 @@ STAGE_SYMPTOMS = (
     "huge-partition",
 )
 _LONG_SECONDS = 60  # a query that failed or was interrupted after this long may have been too slow to finish
-_FEW_ROWS = 20
+TINY_SIDE = 20  # rows, of a join's input
 _MOST_TOLD = 5  # by one rule
 
 
@@ -65,7 +65,7 @@ def steps(context: Context, *names: str) -> Iterator[Step]:
             done = {run.stage.id for run in timed.runs if run.stage.status == "complete"}
             for step in TimedQuery(timed.query).steps:
                 is_behind_it = step.operator.stages and done.issuperset(step.operator.stages)
-                is_small = any(0 < (each.rows or 0) <= _FEW_ROWS for each in step.inputs)
+                is_small = any(0 < (each.rows or 0) <= TINY_SIDE for each in step.inputs)
                 if step.name.startswith(names) and not (is_behind_it or is_small):
                     yield step
 

@@ -13,6 +13,7 @@ from tuning_assistant.model.containers import master_is, slots_per_executor
 from tuning_assistant.model.demand import INITIAL, INSTANCES, MAXIMUM, MINIMUM, TRACKING
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work.stages import Cores
+from tuning_assistant.model.work.supply import release_times
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import counted, show_mb, show_seconds
 
@@ -308,8 +309,7 @@ def _readier(context: Context, run: StageRun) -> tuple[Changes, str]:
     today, began_at = context.today, run.stage.submitted_at or 0
     slots = min(run.peak_slots, run.stage.tasks)
     executors = min(math.ceil(slots / slots_per_executor(context.settings)), context.settings.integer(MAXIMUM))
-    ends = (one.removed_at for one in context.workload.executors if one.was_let_go)
-    released = sorted(end for end in ends if end and end <= began_at)
+    released = [at for at in release_times(context.workload.executors) if at <= began_at]
     if 2 * len(released) * slots_per_executor(context.settings) > max(slots - run.first_slots, 0):
         seconds = context.settings.seconds(_IDLE) + (began_at - min(released[-executors:])) / 1000
         if seconds > PINNED_WARNING_SECONDS:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tuning_assistant.advice import remedies
-from tuning_assistant.advice.recommender.shapes import LEAST_HEAP_PER_SLOT_MB
+from tuning_assistant.advice.recommender.shapes import LEAST_HEAP_PER_SLOT_MB, MOST_CUT
 from tuning_assistant.advice.remedies import Remedy
 from tuning_assistant.advice.rule import Context, Lacks, Problem, Severity, rule
 from tuning_assistant.advice.rules.failures import KILLS
@@ -34,7 +34,6 @@ GC_SECONDS = 3  # of job time
 ROOMY_GC_SECONDS = 30  # the same where the heap never half filled, as in a JVM that is still warming up
 OVERSIZED_SHARE = 0.35  # the peak, of the heap
 OVERSIZED_HEAP_MB = 4096
-MOST_CUT = 4  # one run's samples do not justify more
 SAMPLED_SECONDS = 60  # peaks are sampled at heartbeats, which a shorter run falls between
 CACHE_DISK_SHARE = 0.2
 MOST_HEAP_GROWTH = 4
@@ -279,7 +278,7 @@ def _stages_by_cache(context: Context) -> defaultdict[int, list[Stage]]:
     "cache-unused",
     topic="Memory",
     reads="The stages that touch each cache",
-    threshold="Filled, and read by no later job",
+    threshold="Filled, and read by no later job. It needs all of the session's jobs",
     fix="Drop `cache()`",
 )
 def cache_unused(context: Context) -> Problem | None:
