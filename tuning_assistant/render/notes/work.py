@@ -46,7 +46,8 @@ WORK = {
     "slower-by-order": "More slots take longer here, because the longest tasks start later or are larger.",
     "executor-start": "run time: A new executor takes {seconds:time} to start.",
     "cluster-has-shrunk": (
-        "The run had {had:#worker}, and this time is for today's {count:,}. Move the Workers slider for another number."
+        "The run had {had:#worker}, and this time is for today's {count:,}. "
+        'Set another number under "If the cluster were changed", or with workers=.'
     ),
     "held-back": "The run asked in vain for more than its {count:#slot}, so it is taken to get no more memory.",
     "unexplained-time": "run time: {seconds:time} that the tasks on record do not explain will be spent again.",
