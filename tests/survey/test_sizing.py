@@ -11,7 +11,7 @@ from tuning_assistant.advice.survey.sizing import Job
 from tuning_assistant.analysis.queue_use import joined
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.surveyed import Listed
-from tuning_assistant.snapshot.workload import PeakMemory
+from tuning_assistant.snapshot.workload import CachedRdd, PeakMemory, Query
 
 LIGHT = needing(stage([60] * 64, 16), 256 * MIB)
 
@@ -28,12 +28,45 @@ def test_a_roomy_heap_is_cut_to_a_quarter_and_keeps_an_overhead_under_its_former
 def test_a_broadcast_keeps_its_room_in_the_heap():
     executors = [{"peak": PeakMemory(heap_bytes=20 * GIB, storage_bytes=6 * GIB)}] * 4
     assert int(proposed(run(LIGHT, conf={HEAP: "32g"}, executors=executors))[HEAP].rstrip("m")) * 0.6 > 6 * 1024
+    query = Query(id=0, largest_broadcast_bytes=6 * GIB)
+    small_cache = run(replace(LIGHT, cached_rdds=(1,)), query=query, conf={HEAP: "32g"}, executors=executors)
+    workload = replace(small_cache.workload, cached=(CachedRdd(id=1, memory_bytes=50 * MIB),))
+    assert int(proposed(replace(small_cache, workload=workload))[HEAP].rstrip("m")) * 0.6 > 6 * 1024
 
 
 def test_no_heap_is_cut_after_a_retry_or_from_a_log_that_lacks_tasks():
     whole = run(LIGHT, conf={HEAP: "16g"})
     lacking = replace(whole, workload=replace(whole.workload, gaps=(note("log-lacks-tasks", count=1),)))
     assert proposed(whole, was_retried=True) == proposed(lacking) == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "is_cut"),
+    [
+        ("logs/application_17_0002", True),
+        ("logs/application_17_0002_1.zstd", True),
+        ("logs/application_17_0002_2.zstd", False),
+        ("logs/eventlog_v2_application_17_0002_12", False),
+        ("http://127.0.0.1:18080/api/v1/applications/application_17_0002/1/logs", True),
+        ("http://127.0.0.1:18080/api/v1/applications/application_17_0002/2/logs", False),
+    ],
+)
+def test_a_later_attempt_is_known_without_the_log_of_the_first(source, is_cut):
+    runs = joined([digest(run(LIGHT, conf={HEAP: "16g"}), source)], [], None)
+    assert (HEAP in Job("nightly", runs).settings) == is_cut
+
+
+@pytest.mark.parametrize("gap", [note("log-lacks-tasks", count=1), note("log-damaged")])
+def test_a_run_that_ran_out_of_heap_counts_although_its_log_lacks_work(gap):
+    failed = stage([60] * 64, 16, status="failed", failures=("java.lang.OutOfMemoryError: Java heap space",))
+    light, heavy = (run(each, conf={HEAP: "16g"}) for each in (LIGHT, failed))
+    heavy = replace(heavy, workload=replace(heavy.workload, gaps=(gap,)))
+    assert Job("nightly", joined([digest(heavy, "a"), digest(light, "b")], [], None)).settings == {HEAP: "24g"}
+
+
+def test_a_short_wide_stage_does_not_hide_that_a_long_one_would_need_a_second_wave():
+    stages = stage([5] * 500, 400), stage([600] * 300, 400, id=1, at=11)
+    assert int(proposed(run(*stages, executors=100))[INSTANCES]) * 4 >= 300
 
 
 def test_a_bad_record_does_not_turn_a_spill_into_a_huge_heap():

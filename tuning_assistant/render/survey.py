@@ -76,7 +76,7 @@ def notices(period: Period, replays: Replays, skipped: int) -> list[str]:
             "could go are left out. Survey a shorter period, or call fewest_workers()."
         )
     if partial := sum(bool(app.digest.lacks) for app in period.apps):
-        lines.append(f"Part of the work is missing from {counted(partial, 'log')}, so no settings rest on those runs.")
+        lines.append(f"Part of the work is missing from {counted(partial, 'log')}, so nothing is cut for those jobs.")
     if unlogged := sum(not app.digest.spans for app in period.apps):
         lines.append(f"For {counted(unlogged, 'application')} without a Spark log, only what was held is known.")
     return lines

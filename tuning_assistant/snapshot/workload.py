@@ -20,6 +20,10 @@ MEDIAN = QUANTILES.index(0.5)
 _LATE_NEWS_MS = 10_000  # by which the driver's word of an executor's end may follow the job that it failed
 
 
+def takes_whole_groups(operator: str) -> bool:
+    return "GroupsIn" in operator or operator.startswith(("AggregateInPandas", "ArrowAggregate"))
+
+
 def is_python(operator: str) -> bool:
     """Whether a plan's operator, or an RDD, of this name hands its rows to Python workers."""
     return any(word in operator for word in ("Python", "Pandas", "InArrow"))
@@ -172,9 +176,7 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def has_whole_groups(self) -> bool:
         """Whether it hands each group of rows to one call of a Python function, as applyInPandas does."""
-        return any(
-            "GroupsIn" in name or name.startswith(("AggregateInPandas", "ArrowAggregate")) for name in self.operators
-        )
+        return any(map(takes_whole_groups, self.operators))
 
     @property
     def runs_pandas(self) -> bool:

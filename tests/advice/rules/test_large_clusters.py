@@ -60,6 +60,16 @@ def test_a_fetch_failure_that_ended_the_cell_leads_its_findings():
     assert ta.Tuner(replace(whole, cell=cell, messages=(reason,))).diagnose()[0].id == "fetch-failed"
 
 
+def test_a_fetch_failure_that_was_retried_is_not_why_the_cell_failed():
+    reasons = "org.apache.spark.shuffle.FetchFailedException: Failed to connect to worker-1:7337", "ValueError: bad"
+    attempts = (
+        stage([60] * 8, 4, at=130 * at, attempt=at, status="failed", failed_tasks=4, failures=(reason,))
+        for at, reason in enumerate(reasons)
+    )
+    cell = CellRun(started_at=START, seconds=260, outcome="failed", error="PythonException")
+    assert fires("fetch-failed", replace(run(*attempts), cell=cell)).severity == "warning"
+
+
 def test_partitions_against_a_spill_are_not_sized_for_a_hot_key():
     shuffle = needing(stage([Took(60, GIB)] * 200, 16, shuffled=True), GIB, 2 * GIB, 147 * GIB)
     shuffle = replace(shuffle, totals=replace(shuffle.totals, disk_spill_bytes=100 * GIB))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.rules.runs import START, Took, run, stage
+from tuning_assistant.model.work.stages import Cores
 from tuning_assistant.snapshot.cluster import Resources, Worker
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.plans import Operator
@@ -81,6 +82,14 @@ def test_a_cluster_that_has_shrunk_since_does_not_make_the_tasks_look_crowded(dr
     tuner = ta.Tuner(replace(whole, cluster=replace(whole.cluster, nodes=(*whole.cluster.nodes, *leaving))))
     assert tuner.what_if(workers=50).runtime.seconds == pytest.approx(600, rel=0.1)
     assert "The run had 50 workers, and this time is for today's 2." in repr(tuner.what_if({INSTANCES: 100}))
+
+
+def test_a_straggler_beside_the_next_stage_adds_no_cores():
+    stages = stage([600] + [300] * 799, 800), stage([300] * 1598, 799, id=1, at=300)
+    workload = replace(
+        run(*stages, executors=100).workload, gaps=(note("ui-dropped-executors", about="executors", count=100),)
+    )
+    assert Cores(workload).peak == 800
 
 
 def on_dataproc(whole, workers, *, has_secondary=False):

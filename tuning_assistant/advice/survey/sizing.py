@@ -50,7 +50,7 @@ class Job:
 
     @cached_property
     def _logged(self) -> list[tuple[Surveyed, Settings]]:
-        runs = [(run, settings_of(run.digest)) for run in self.runs if run.digest.phases and not run.digest.lacks]
+        runs = [(run, settings_of(run.digest)) for run in self.runs if run.digest.phases]
         return [(run, settings) for run, settings in runs if not is_local(settings)]
 
     @cached_property
@@ -65,17 +65,19 @@ class Job:
 
     def _count(self) -> dict[str, str]:
         last = self._logged[-1][1]
-        if last.flag(demand.DYNAMIC):
+        if last.flag(demand.DYNAMIC) or any(run.digest.lacks for run, _ in self._logged):
             return {}
         each, today = slots_per_executor(last), last.integer(demand.INSTANCES, demand.DEFAULT_INSTANCES)
         # Long pauses earn the work between them no allowance.
-        most = [
-            _SLOWER * _seconds(run, today * each) - (_SLOWER - 1) * run.digest.idle_seconds for run, _ in self._logged
+        limits = [
+            (run, widest, _SLOWER * _seconds(run, today * each, widest) - (_SLOWER - 1) * run.digest.idle_seconds)
+            for run, _ in self._logged
+            for widest in (True, False)
         ]
 
         def can_spare(count: int) -> bool:
             slots = (today - count) * each
-            return all(_seconds(run, slots) <= limit for (run, _), limit in zip(self._logged, most, strict=True))
+            return all(_seconds(run, slots, widest) <= limit for run, widest, limit in limits)
 
         # Fewer executors each hold more of a cache.
         caches = any(run.digest.caches for run, _ in self._logged)
@@ -92,7 +94,8 @@ class Job:
         if any(settings.text(key) != last.text(key) for _, settings in self._logged for key in _SHAPE):
             return {}
         digests = [run.digest for run, _ in self._logged]
-        is_whole = all(run.summary.outcome == "finished" and not run.digest.was_retried for run, _ in self._logged)
+        is_whole = all(run.summary.outcome == "finished" for run, _ in self._logged)
+        is_whole &= not any(each.was_retried or each.lacks for each in digests)
         heaps, overheads = [each.heap_need_mb for each in digests], [each.overhead_need_mb for each in digests]
         lacked = {
             HEAP: max((each.heap_need_mb or 0 for each in digests if each.ran_out_of_heap), default=0),
@@ -129,9 +132,9 @@ class Job:
         return cores, max(memory, 0)
 
 
-def _seconds(run: Surveyed, slots: int) -> float:
-    """A phase stands for steps of several widths, and it is the widest that would need another wave."""
+def _seconds(run: Surveyed, slots: int, widest: bool = True) -> float:
+    """A phase stands for steps of several widths. Its widest or its usual one may be the first to need another wave."""
+    widths = ((each, each.widest if widest else each.tasks) for each in run.digest.phases)
     return run.digest.executor_start_seconds + sum(
-        each.seconds * (each.tasks / each.widest if each.widest else 1) * waves(each.widest, slots)
-        for each in run.digest.phases
+        each.seconds * (each.tasks / width if width else 1) * waves(width, slots) for each, width in widths
     )

@@ -166,7 +166,6 @@ def _each_once(paths: Sequence[str], results: Sequence[Digest | str]) -> tuple[l
     for each in sorted(digests, key=lambda each: (-each.summary.started_at, -each.summary.seconds, len(each.source))):
         if (first := kept.setdefault(each.summary.app_id or each.source, each)) is not each:
             what = "a copy" if first.summary.started_at == each.summary.started_at else "an earlier attempt"
-            kept[each.summary.app_id or ""] = replace(first, was_retried=first.was_retried or what != "a copy")
             skipped.append(
                 (each.source, f"It is {what} of {first.summary.app_id}, which is read from {shown_path(first.source)}.")
             )

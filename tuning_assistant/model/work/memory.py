@@ -69,7 +69,9 @@ class MemoryModel:
         self._cached_mb = _cached_mb(workload, planner, self._executors)
         # Every executor holds a broadcast whole, and dynamic allocation may fill a cache on only a few.
         is_shared_out = self._cached_mb and not before.flag("spark.dynamicAllocation.enabled")
-        self._stored_mb = 0 if is_shared_out else max((peak.storage_bytes for peak in peaks), default=0) / MIB
+        stored_mb = max((peak.storage_bytes for peak in peaks), default=0) / MIB
+        sent_mb = max((query.largest_broadcast_bytes for query in workload.queries), default=0) / MIB
+        self._stored_mb, self._sent_mb = (0, min(sent_mb, stored_mb or sent_mb)) if is_shared_out else (stored_mb, 0)
         reasons: set[tuple[str, str | None]] = {(text, None) for stage in workload.stages for text in stage.failures}
         reasons |= {(executor.removed_reason or "", executor.log_tail) for executor in workload.own_executors}
         endings = [ending for reason, tail in reasons if (ending := how_it_ended(reason, tail, conf=before.conf))]
@@ -213,7 +215,7 @@ class MemoryModel:
             return math.ceil(_AFTER_FAILURE * self._before.size_mb("spark.executor.memory") * slots / self._slots)
         if self._cached_mb is None:
             return None
-        cached_mb = max(cached_mb, self._stored_mb)
+        cached_mb = max(cached_mb + self._sent_mb, self._stored_mb)
         if task_mb is not None:
             pool_mb = slots * max(task_mb * _HEADROOM, _LEAST_TASK_MB) + cached_mb
             return math.ceil(RESERVED_MB + pool_mb / max(after.number("spark.memory.fraction"), 0.05))

@@ -75,15 +75,12 @@ class Cores:
             steps[executor.added_at] += executor.cores
             if executor.removed_at is not None:
                 steps[max(executor.removed_at, executor.added_at)] -= executor.cores
+        # Where some executors are not on record, their tasks still are.
         widths = list(_widths(workload)) if any_about(workload.gaps, "executors") else []
-        running: Counter[int] = Counter()  # some executors are not on record, but their tasks are
-        for _, launched_at, ended_at, tasks in widths:
-            running.update({launched_at: tasks, ended_at: -tasks})
-        self.times = sorted({*steps, *running, *(submitted_at for submitted_at, *_ in widths)})
-        listed, least = (accumulate([each[time] for time in self.times]) for each in (steps, running))
-        self.counts = list(map(max, listed, least))
-        for submitted_at, launched_at, _, tasks in widths:
-            for at in range(bisect_left(self.times, submitted_at), bisect_left(self.times, launched_at)):
+        self.times = sorted({*steps, *(time for *span, _ in widths for time in span)})
+        self.counts = list(accumulate(steps[time] for time in self.times))
+        for since, until, tasks in widths:
+            for at in range(bisect_left(self.times, since), bisect_left(self.times, until)):
                 self.counts[at] = max(self.counts[at], tasks)
         self.peak = max(self.counts, default=0)
 
@@ -98,12 +95,19 @@ class Cores:
         return max((start, *self.times[bisect_right(self.times, start) : bisect_right(self.times, end)]), key=self.at)
 
 
-def _widths(workload: Workload) -> Iterator[tuple[int, int, int, int]]:
-    """Yield when each stage was submitted, began and ended, and how many tasks it ran at once on average."""
-    for stage in workload.stages:
-        start, end = stage.launched_at, stage.ended_at
-        if stage.submitted_at and start and end and end > start:
-            yield stage.submitted_at, start, end, math.ceil(stage.totals.run_ms / (end - start))
+def _widths(workload: Workload) -> Iterator[tuple[int, int, int]]:
+    """Yield (from, until, tasks at once on average) for each stage, and for each group of stages that overlap."""
+    spans = sorted(
+        (stage.launched_at, stage.ended_at, stage.submitted_at, stage.totals.run_ms)
+        for stage in workload.stages
+        if stage.submitted_at and stage.launched_at and stage.ended_at and stage.ended_at > stage.launched_at
+    )
+    groups: list[tuple[int, int, int]] = []
+    for start, end, submitted_at, run_ms in spans:
+        yield submitted_at, end, math.ceil(run_ms / (end - start))
+        first, last, so_far_ms = groups.pop() if groups and start < groups[-1][1] else (start, end, 0)
+        groups.append((first, max(last, end), so_far_ms + run_ms))
+    yield from ((start, end, math.ceil(run_ms / (end - start))) for start, end, run_ms in groups)
 
 
 class StagePlanner:

@@ -250,8 +250,8 @@ def _ended_the_cell(context: Context) -> bool:
         return False
     if workload is None or context.snapshot.has_ended:
         return True
-    completed = {stage.id for stage in workload.stages if stage.status == "complete"}
-    fatal = (stage for stage in workload.stages if stage.status == "failed" and stage.id not in completed)
+    latest = {stage.id: stage for stage in sorted(workload.stages, key=lambda stage: stage.attempt)}
+    fatal = (stage for stage in latest.values() if stage.status == "failed")
     kinds = {failure.kind for stage in fatal for failure in recognise(stage.failures[:1])}
     return not kinds.isdisjoint((Kind.FETCH, Kind.EXECUTOR_GONE, *_EXECUTOR_DEATHS))
 

@@ -63,10 +63,12 @@ def steps(context: Context, *names: str) -> Iterator[Step]:
             yield from (step for step in timed.steps if step.name.startswith(names) and (step.runs or not timed.jobs))
         elif timed.seconds > max(_LONG_SECONDS, context.run_seconds / 2):  # its figures are cut short, but not its plan
             done = {run.stage.id for run in timed.runs if run.stage.status == "complete"}
-            for step in TimedQuery(timed.query).steps:
-                is_behind_it = step.operator.stages and done.issuperset(step.operator.stages)
-                is_small = any(0 < (each.rows or 0) <= TINY_SIDE for each in step.inputs)
-                if step.name.startswith(names) and not (is_behind_it or is_small):
+            for measured, step in zip(timed.steps, TimedQuery(timed.query).steps, strict=True):
+                if not step.name.startswith(names):
+                    continue
+                if step.operator.stages and done.issuperset(step.operator.stages):
+                    yield measured
+                elif not any(0 < (each.rows or 0) <= TINY_SIDE for each in step.inputs):
                     yield step
 
 

@@ -9,7 +9,7 @@ from tuning_assistant.advice.rules.work.demand import reads_whole_files
 from tuning_assistant.advice.stakes import Cost, assignments, short_of, weigh, weigh_each
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.snapshot.plans import JOINS
-from tuning_assistant.snapshot.workload import Task
+from tuning_assistant.snapshot.workload import Task, takes_whole_groups
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import counted, show_bytes, show_seconds, show_task_time
 
@@ -232,8 +232,8 @@ def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
             "rdd.reduceByKey(add)  # in place of groupByKey\n"
             "rdd.map(lambda pair: ((pair[0], random.randrange(16)), pair[1]))  # then combine the 16 parts",
         )
-    joins_here = any(each.name in JOINS[:2] and stage.id in each.stages for each in run.query.plan)
-    if run.query.has_whole_groups and not joins_here:
+    here = {each.name for each in run.query.plan if stage.id in each.stages}
+    if any(map(takes_whole_groups, here)) or (run.query.has_whole_groups and here.isdisjoint(JOINS[:2])):
         return (
             "Each group goes whole to one call of the Python function, and dividing it would change the result. "
             "Send the largest groups fewer rows or columns, or run them apart from the rest.",
