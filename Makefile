@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help docs demo test test-slow lint lab charts demos notebooks screenshots bench conformance accuracy synthetic-accuracy tuning shared-queue memory-accuracy provoked rewrites false-alarms compat engines spark-keys
+.PHONY: help docs demo test test-slow lint lab charts demos notebooks screenshots bench conformance accuracy synthetic-accuracy tuning shared-queue memory-accuracy provoked rewrites sources false-alarms compat engines spark-keys
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-19s %s\n", $$1, $$2}' Makefile
@@ -65,6 +65,9 @@ provoked: .venv/dev.installed  ## provoke each fault on the lab, apply its fix, 
 
 rewrites: .venv/dev.installed .venv/queries.installed  ## run each query mistake and its rewrite on TPC-H, and record both
 	$(BIN)/python -m tools.queries.rewrites $(ARGS)
+
+sources: .venv/dev.installed .venv/queries.installed  ## record reads and writes of Iceberg, Delta, Hive and buckets
+	$(BIN)/python -m tools.queries.sources $(ARGS)
 
 false-alarms: .venv/dev.installed .venv/queries.installed  ## the warnings on TPC-H and TPC-DS, and whether their fixes help
 	for suite in $(or $(ARGS),tpch tpcds); do $(BIN)/python -m tools.queries.benchmarks $$suite || exit; done

@@ -28,14 +28,19 @@ spark.conf.unset("spark.sql.optimizer.windowGroupLimitThreshold")
 BY_NAME = {mistake.name or mistake.finding: mistake for mistake in MISTAKES}
 
 
-def with_iceberg():
-    folder = CACHE / "iceberg"
-    if not folder.exists():
+def jars(name, *artifacts):
+    """Return a class path with these artifacts, which are fetched once."""
+    folder = CACHE / name
+    for each in () if folder.exists() else artifacts:
         subprocess.run(
-            ["mvn", "-q", "-B", "dependency:copy", f"-Dartifact={ICEBERG}", f"-DoutputDirectory={folder}"], check=True
+            ["mvn", "-q", "-B", "dependency:copy", f"-Dartifact={each}", f"-DoutputDirectory={folder}"], check=True
         )
+    return f"{folder}/*"
+
+
+def with_iceberg():
     return LOCAL | {
-        "spark.driver.extraClassPath": f"{folder}/*",
+        "spark.driver.extraClassPath": jars("iceberg", ICEBERG),
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
         "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.lake.type": "hadoop",

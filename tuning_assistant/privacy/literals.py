@@ -13,6 +13,7 @@ _LITERAL = re.compile(
       | (?<![\w#])\d[\w.]*""",
     re.X | re.S,
 )
+_PARTITION = re.compile(r"(?<=PartitionData\{)[^}]*|(?<= files in partition \()[^)]*")  # in a compaction's name
 _READ_CHARS = 5000
 
 
@@ -21,6 +22,9 @@ def without_literals(text: str) -> str:
 
     >>> without_literals("SELECT * FROM c WHERE email = 'a@example.com' AND age > 30")
     'SELECT * FROM c WHERE email = ? AND age > ?'
+    >>> without_literals("Rewriting 8 files (BIN-PACK, file group 1/20, PartitionData{country=Peru} (1/1))")
+    'Rewriting 8 files (BIN-PACK, file group 1/20, PartitionData{?} (1/1))'
     """
+    text = _PARTITION.sub("?", text)
     head = text[:_READ_CHARS]
     return _LITERAL.sub(lambda match: match["name"] or "?", head) if _SQL.search(" ".join(head.split())) else text

@@ -4,6 +4,7 @@ Names ending in `_at` are milliseconds since the epoch, by the driver's clock.
 """
 
 import math
+import re
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Literal
@@ -27,6 +28,12 @@ def takes_whole_groups(operator: str) -> bool:
 def is_python(operator: str) -> bool:
     """Whether a plan's operator, or an RDD, of this name hands its rows to Python workers."""
     return any(word in operator for word in ("Python", "Pandas", "InArrow"))
+
+
+_UPKEEP = re.compile(
+    r"^Delta: .*(Compute snapshot|Filtering files)|<br/>Optimizing \S+ files"
+    r"|^RangePartitionId\(|^Rewriting \S+ files \("
+)
 
 
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -143,7 +150,7 @@ class Executor(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Scan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: str  # "parquet", "csv", "jdbc", "bigquery", "hive", ...
     stage_id: int | None = None
-    files: int | None = None  # None: not one of Spark's own file sources
+    files: int | None = None  # None: neither Iceberg nor one of Spark's own file sources
     size_bytes: int | None = None
     rows: int | None = None
     location: str | None = None
@@ -172,6 +179,16 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def runs_python(self) -> bool:
         return any(map(is_python, self.operators))
+
+    @property
+    def is_upkeep(self) -> bool:
+        """Whether Delta or Iceberg made it, and not the user, to compact a table or to read its log."""
+        return bool(_UPKEEP.search(self.description))
+
+    @property
+    def hides_its_plan(self) -> bool:
+        """Older Sparks run what a JDBC or a connector's write saves as an RDD, and record only the command."""
+        return len(self.plan) == 1 and self.plan[0].name.startswith("Execute ")
 
     @property
     def has_whole_groups(self) -> bool:

@@ -150,8 +150,9 @@ class StageLoads:
             down, up = down * min(1 / stretch, 1), up * max(1 / stretch, 1)
         if times.nearly_empty and plan.tasks < plan.observed_tasks:  # a task's whole time may be overhead
             down = min(down, tasks * times.total / times.count / total) if total else down
-        if plan.kind == "other" and plan.tasks_low == plan.observed_tasks < plan.tasks:
-            up = max(up, width / was / stretch)  # the code may have asked for just that many tasks
+        may_stay = plan.kind == "other" or (plan.note and plan.note.kind == "may-not-split")
+        if may_stay and plan.tasks_low == plan.observed_tasks < plan.tasks:
+            up = max(up, width / was / stretch)  # the code or the files may allow no more tasks
         return Load(runs, tasks, stretch, down, up)
 
     def _repeat(self, on_cpu: float, seconds: float) -> float:

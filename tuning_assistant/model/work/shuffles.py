@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Stage
+from tuning_assistant.units import MIB
 
 _TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00012  # to launch a task, and to unpack and set up each of its operators
 _BYPASS_PARTITIONS = 200  # up to which BypassMergeSortShuffleWriter opens a file for each partition
 _FILE_SECONDS, _LEAST_FILE_SECONDS = 1.5e-4, 0.5e-4
 _SCATTER_SECONDS = 1.4e-8  # for a row, with each doubling of the partitions that the rows are spread over
 _WRITTEN_BLOCK_SECONDS, _READ_BLOCK_SECONDS = 2.6e-5, 3.7e-5
+OUTPUT_FILE_SECONDS = 0.015  # to create and commit one on a local disk; an object store takes longer
+_SMALL_FILE_BYTES = 64 * MIB  # larger ones are taken to be cut by their size
 
 
 class Shuffle(NamedTuple):
@@ -41,6 +44,7 @@ class Flow:
     operators: list[Operator] = field(default_factory=list)
     reads: list[Shuffle] = field(default_factory=list)
     writes: Shuffle | None = None
+    files_each: float = 0  # that a task writes, where every task makes one for each folder or bucket that it meets
 
 
 def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow]:
@@ -54,10 +58,21 @@ def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow
             for place in own:
                 found[place].operators.append(operator)
                 found[place].reads += [shuffles[each] for each in operator.inputs if each in shuffles]
+            if own and "written_files" in operator.metrics:
+                found[own[-1]].files_each = _files_each(query, at, stages[own[-1]])
             writers = [place for place in own if stages[place].totals.shuffle_write_records]
             if operator.name == "Exchange" and writers:
                 found[writers[-1]].writes = shuffles[at] = _shuffle(query, at, writers[-1], stages[writers[-1]])
     return found
+
+
+def _files_each(query: Query, place: int, stage: Stage) -> float:
+    files, size_bytes, folders = (
+        query.plan[place].metrics.get(f"written_{name}", 0) for name in ("files", "bytes", "partitions")
+    )
+    has_buckets = any(each.name == "Sort" and not each.mode for each in query.plan[place : place + 3])
+    is_scattered = (folders or has_buckets) and files >= 2 * max(folders, stage.tasks)
+    return files / stage.tasks if is_scattered and size_bytes < files * _SMALL_FILE_BYTES else 0
 
 
 def _shuffle(query: Query, place: int, writer: int, stage: Stage) -> Shuffle:

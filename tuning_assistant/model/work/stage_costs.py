@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tuning_assistant.model.work import joins, shuffles
 from tuning_assistant.model.work.joins import Join, Limits, Method
+from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.splits import ShuffleRule
 from tuning_assistant.model.work.stage_plans import Rules, StagePlan
 from tuning_assistant.snapshot.notes import Note, note
@@ -17,6 +18,7 @@ _JOIN_DOUBT = 0.6  # of the seconds that a change of method adds or saves
 _SORTING_SHARE, _SLOWEST_SORT = 0.95, 4  # of a sort-merge join's stage, up to this many times the usual
 _LEAST_ON_ROWS = 0.8  # of a stage's CPU time, since most of what a task costs for being one is spent outside that
 _SHUFFLED_SHARE = 0.4  # of the rows' size in memory, once they are compressed
+_MORE_FILES, _MANY_FILES = 1.25, 100
 
 
 @dataclass
@@ -86,6 +88,9 @@ class StageCosts:
                 )
                 if own.follows is not None:
                     plan = plan._replace(tasks=counts[at], tasks_low=counts[at], tasks_high=counts[at], shape=())
+            files, had = (round(self.flows[at].files_each * tasks) for tasks in (plan.tasks, plan.observed_tasks))
+            if files > max(_MORE_FILES * had * growth, _MANY_FILES):
+                plan = plan._replace(note=note("more-files", about=CAVEAT, count=files, had=had))
             costed.append(plan)
         return tuple(costed)
 
@@ -98,7 +103,7 @@ class StageCosts:
         dropped: frozenset[tuple[int, int]],
     ) -> float:
         flow, tasks = self.flows[at], counts[at]
-        seconds = tasks * shuffles.launch_seconds(flow)
+        seconds = tasks * (shuffles.launch_seconds(flow) + flow.files_each * shuffles.OUTPUT_FILE_SECONDS)
         if (out := flow.writes) and (at, out.place) not in dropped:
             partitions = (
                 rule.partitions if rule and out.follows_settings and rule != self._rules[at].shuffle else out.partitions

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tuning_assistant.model.containers import is_local
+from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.shuffles import Flow, follows_settings
 from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
@@ -32,7 +33,7 @@ from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
-_GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "bigquery-source", "iceberg-source", "hive-source")
+_GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "iceberg-source", "hive-source")
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _TELLING_FRACTION = 0.25  # of a task
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
@@ -199,7 +200,11 @@ class StagePlanner:
             each.name == "Coalesce" and stage.id in each.stages and each.count == count for each in query.plan
         ):
             return governed("other", "count-set-in-code")
+        if query and query.hides_its_plan:
+            return governed("other", "plan-hidden")
         scans = [scan for scan in query.scans if scan.stage_id == stage.id] if query else []
+        if source := next((scan.format for scan in scans if scan.format in _OWN_SPLITS), None):
+            return governed("other", f"{source}-source")
         if scans and all(scan.files and scan.size_bytes and not scan.bucketed for scan in scans):
             if layouts := _layouts(tuple(replace(scan, stage_id=None, rows=None) for scan in scans), count, rules.scan):
                 cached = "fills-cache" if stage.cached_rdds else ""
@@ -211,8 +216,6 @@ class StagePlanner:
         for scan in scans:
             if scan.bucketed:
                 return governed("other", "bucketed")
-            if scan.format in _OWN_SPLITS:
-                return governed("other", f"{scan.format}-source")
             if scan.files:
                 return governed("other", "file-sizes-unknown")
 
@@ -251,6 +254,8 @@ class StagePlanner:
                 if task_count(filled) < task_count(likely):
                     shape = padded(filled, task_count(likely))
                     plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
+            if plan.divisible and 1.5 * low < tasks and not all(layout.splittable for layout in one.layouts):
+                plan = plan._replace(note=note("may-not-split", about=CAVEAT, stage=plan.stage_id, count=low))
         elif plan.kind == "shuffle" and _has_few_keys(one.stage, flow, old.shuffle):
             tasks = low = high = min(seen, new.shuffle.partitions) if new.shuffle.coalesces else new.shuffle.partitions
             shape = padded(((seen, 1.0),), tasks) if tasks > seen else ()
@@ -265,7 +270,7 @@ class StagePlanner:
                 shape = ((tasks - 1, 1.0), (1, count - tasks + 1))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
-        elif growth != 1 and plan.note and plan.note.kind in _GROW_WITH_DATA and one.stage.totals.input_bytes:
+        elif growth != 1 and plan.note and _grows_with_data(plan.note.kind, one.stage):
             tasks = max(round(seen * growth), 1)
             low, high = min(seen, tasks), max(seen, tasks)
         else:
@@ -273,6 +278,11 @@ class StagePlanner:
         return StagePlan(
             plan.stage_id, plan.name, plan.kind, seen, tasks, low, high, plan.note, plan.attempt, shape, plan.divisible
         )
+
+
+def _grows_with_data(cause: str, stage: Stage) -> bool:
+    """BigQuery is not read through a file system, so Spark counts none of its bytes."""
+    return cause == "bigquery-source" or (cause in _GROW_WITH_DATA and stage.totals.input_bytes > 0)
 
 
 def _reads_by_settings(stage: Stage, query: Query) -> bool:

@@ -60,8 +60,15 @@ WORK = {
     ),
     "iceberg-source": "Iceberg ignores the split size: the table's read.split.target-size governs it.",
     "kafka-source": "Kafka ignores the split size: the topic's partitions and the minPartitions option govern it.",
-    "hive-source": (
-        "A Hive-format table ignores the split size: mapreduce.input.fileinputformat.split.maxsize governs it."
+    "hive-source": "A Hive-format table ignores the split size: its blocks and mapreduce.job.maps govern it.",
+    "plan-hidden": "Spark recorded no plan for this write, so what the SQL settings would change is not known.",
+    "may-not-split": (
+        "Stage {stage} may read files that cannot be split (compressed text, or multiLine). "
+        "It then stays at {count:#task}, and gains nothing."
+    ),
+    "more-files": (
+        "The write would make about {count:,} files in place of {had:,}, since every task writes into every "
+        "folder or bucket. To keep them few, repartition by the columns that it partitions or buckets by."
     ),
     "unsplittable": "Its files cannot be split (compressed text, or multiLine), so each is read by one task.",
     "join-would-broadcast": "A join would broadcast {tables} in place of shuffling and sorting it.",

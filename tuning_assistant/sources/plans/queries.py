@@ -26,7 +26,16 @@ _EXCHANGE = re.compile(
 _LOCATION = re.compile(r"Location: \w+(?:\(\d+ paths\))? ?\[([^\]\n]*)")
 UNSPLITTABLE_SUFFIXES = (".gz", ".zst", ".zstd", ".lz4", ".snappy", ".deflate")
 _SPLITTABLE_FORMATS = ("parquet", "orc", "avro")
-_OTHER_SOURCES = ("jdbc", "bigquery", "iceberg", "kafka", "existingrdd", "onerowrelation", "hive")
+# By a node's name, its arguments or its metrics. A table's or a column's name must match none of them.
+_OTHER_SOURCES = {
+    "jdbc": r"^Scan \S*JDBC(Relation|Scan)",
+    "existingrdd": r"^Scan ExistingRDD",
+    "onerowrelation": r"^Scan OneRowRelation",
+    "hive": r"^(Scan hive|HiveTableScan)",
+    "bigquery": r"BigQueryRelation\b|\bReading table \[|number of BQ ",
+    "iceberg": r" \[filters=|number of (result data files|file splits read)",
+    "kafka": r"\bKafka(Relation\(|SourceProvider\$)",
+}
 
 
 def stages_by_query(workload: Workload) -> dict[int, list[Stage]]:
@@ -124,8 +133,13 @@ def _scan(node: Node, text: str) -> Scan:
     name, rows = node.name.lower(), node.metrics.get("number of output rows")
     files = node.metrics.get("number of files read", node.metrics.get("number of files"))
     if files is None or not name.startswith("scan "):
-        clues = name + node.text[:300].lower()
-        return Scan(format=next((source for source in _OTHER_SOURCES if source in clues), "other"), rows=rows)
+        clues = " ".join((node.name, node.text[:5000], *node.metrics))
+        return Scan(
+            format=next((source for source, sign in _OTHER_SOURCES.items() if re.search(sign, clues)), "other"),
+            files=node.metrics.get("number of result data files"),  # Iceberg's, like the next
+            size_bytes=node.metrics.get("total data file size (bytes)"),
+            rows=rows,
+        )
     form = _operator(name.removeprefix("scan "))
     size = node.metrics.get("size of files read")
     match = _LOCATION.search(text)

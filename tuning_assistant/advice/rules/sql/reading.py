@@ -18,6 +18,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
     severity_of,
     steps,
 )
+from tuning_assistant.advice.rules.work.partitioning import MOST_CONNECTIONS
 from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.snapshot.workload import is_python
@@ -27,7 +28,6 @@ PRUNED_SHARE, SELECTIVE_SHARE = 0.35, 0.2  # of the rows, the most that such a f
 SELECTIVE_JOIN_SHARE = 0.01
 LONG_CONDITION_CHARS = 1000
 WIDE_COLUMNS, WIDE_CACHE_COLUMNS = 50, 8
-_MOST_CONNECTIONS = 16  # that are offered, since each is a query on the database
 JDBC_ROWS = 10**5
 _TEXT = ("Scan csv", "Scan json")
 # A comparison with one of these around a column can usually be written without it.
@@ -269,7 +269,7 @@ def serial_jdbc(context: Context) -> Iterator[Suspect]:
                 "lowerBound and upperBound.",
                 "Give it a numeric or date column to divide by, if the database can take that many connections.",
                 f'spark.read.jdbc(url, "{scan.operator.table or "table"}", '
-                f'column="{column}", lowerBound=low, upperBound=high, numPartitions={min(slots, _MOST_CONNECTIONS)})',
+                f'column="{column}", lowerBound=low, upperBound=high, numPartitions={min(slots, MOST_CONNECTIONS)})',
                 made_by=(r"jdbc",),
                 shows_unrun=True,
             )

@@ -68,6 +68,8 @@ def one_writer(context: Context) -> Iterator[Suspect]:
             idle_share(narrow) < 0.5 and step.timed.jobs
         ):
             continue
+        if step.operator.keys and count > 1 and (write := step.above("Sort")) and is_write(write):
+            continue  # it keeps each folder or bucket to one file
         slots = max((run.possible_slots for run in narrow.runs), default=0)
         call = f"{'coalesce' if is_coalesce else 'repartition'}({count})"
         reach = (
@@ -138,6 +140,8 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
             continue
         if any("Limit" in step.name or _BY_ORDER & {*step.operator.functions} for step in sort.ancestors()):
             continue
+        if any(step.metric("written_partitions") for step in sort.ancestors()):
+            continue  # its shuffle may be what keeps each folder to a few files
         sampling = sorted(run.own_seconds for run in shuffle.runs)[:-1]
         yield Suspect(
             sort,

@@ -204,15 +204,21 @@ def _small_files(cost: Cost) -> Problem:
     compacted = max(
         math.ceil(size_bytes / ROW_GROUP_BYTES["parquet"]), min(run.last_slots, size_bytes // SMALL_FILE_BYTES), 1
     )
+    example = (
+        f"df.repartition({compacted}).write.parquet(compacted_path)\n"
+        "# For a partitioned table, one file in each folder:\n"
+        'df.repartition("day").write.partitionBy("day").parquet(path)\n'
+        '# For a Delta table:\nspark.sql("OPTIMIZE table")'
+    )
+    if any(scan.format == "iceberg" for scan in run.scans):
+        example = """spark.sql("CALL catalog.system.rewrite_data_files('db.table')")  # within each partition"""
     return cost.problem(
         f"Stage {run.stage.id} reads {files:,} files of only {show_bytes(size_bytes / files)} on average",
         f"It took {show_seconds(run.seconds)} for {show_bytes(size_bytes)}, or "
         f"{show_task_time(run.stage.totals.run_ms / files / 1000)} of task time a file.",
         "Compact the files, best in the job that writes them. Larger splits mean fewer tasks, but every file must "
         "still be listed and opened.",
-        example=f"df.repartition({compacted}).write.parquet(compacted_path)\n"
-        "# For a partitioned table, one file in each folder:\n"
-        'df.repartition("day").write.partitionBy("day").parquet(path)',
+        example=example,
     )
 
 

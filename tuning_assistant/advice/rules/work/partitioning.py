@@ -12,6 +12,7 @@ from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, 
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import KIB, MIB, spell_size
 
+MOST_CONNECTIONS = 16  # that are offered, since each is a query on the database
 _FILES = "spark.sql.files."
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
 # By the kind of the note that says what sets a stage's task count.
@@ -19,7 +20,7 @@ _AT_SOURCE = {
     "bigquery-source": "BigQuery ignores the split size, so raise its preferredMinParallelism option.",
     "iceberg-source": "Iceberg ignores the split size, so lower the table's read.split.target-size.",
     "kafka-source": "Kafka ignores the split size, so raise its minPartitions option.",
-    "hive-source": "For a Hive-format table, lower mapreduce.input.fileinputformat.split.maxsize.",
+    "hive-source": "For a Hive-format table, raise mapreduce.job.maps, unless its files are compressed text.",
     "bucketed": "A bucketed table gets only one task for each bucket.",
     "unsplittable": "Its files cannot be split (compressed text, or multiLine), so each gets only one task.",
     "scan-count-overridden": "Today a limit, coalesce() or a union sets the count.",
@@ -89,11 +90,17 @@ def setting_fix(run: StageRun, changes: Changes) -> str:
 
 
 def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
+    connections = min(tasks, max(MOST_CONNECTIONS, 2 * run.stage.tasks))
     if any(scan.format == "jdbc" for scan in run.scans):
         return (
-            "JDBC reads through one connection unless it is given a column to divide by. Check that the database can "
-            "take that many.",
-            f'spark.read.jdbc(url, table, column="id", lowerBound=low, upperBound=high, numPartitions={tasks})',
+            "Each task of a JDBC read is one connection, and numPartitions sets their number if there is a column to "
+            "divide by. Check that the database can take more.",
+            f'spark.read.jdbc(url, table, column="id", lowerBound=low, upperBound=high, numPartitions={connections})',
+        )
+    if run.stage.name.startswith("jdbc ") and not run.stage.totals.shuffle_write_bytes:
+        return (
+            "Each task of a JDBC write is one connection. Check that the database can take more.",
+            f"df.repartition({connections}).write.jdbc(url, table)",
         )
     if run.stage.cached_by is not None:
         return "It reads a cache that has only that many partitions.", f"df = df.repartition({tasks}).cache()"

@@ -1,0 +1,123 @@
+"""Tables and writes other than a plain folder of Parquet, on recordings of real Spark (`make sources`)."""
+
+import pytest
+from msgspec.structs import replace
+
+import tuning_assistant as ta
+from tests.advice.rules.runs import Took, run, stage
+from tools.provoked.checks import fires, quiet
+from tools.queries.sources import SPLIT, recording
+from tuning_assistant.snapshot.plans import Operator
+from tuning_assistant.snapshot.workload import Query, Scan
+from tuning_assistant.sources.plans.nodes import Node
+from tuning_assistant.sources.plans.queries import read_query
+
+MIB = 2**20
+
+
+def snapshot_of(name):
+    return recording(name)._predictor.snapshot
+
+
+@pytest.mark.parametrize(
+    ("name", "governs"), [("iceberg-read", "read.split.target-size"), ("hive-read", "mapreduce.job.maps")]
+)
+def test_a_tables_own_split_setting_is_named(name, governs):
+    plan = recording(name).what_if({SPLIT: "1m"})
+    assert governs in plan.stages.to_string()
+    assert plan.runtime.seconds == pytest.approx(plan.runtime.observed)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "source"),
+    [
+        ("BatchScan shop.archive", "BatchScan shop.archive[kafka_offset#1, jdbc_url#2] ", "other"),
+        ("BatchScan posts", "BatchScan posts[id#1] Reading table [p.d.posts], filters [] ", "bigquery"),
+        ("Scan com.google.cloud.spark.bigquery.direct.DirectBigQueryRelation@1f", "", "bigquery"),
+        ("Scan JDBCRelation(hive.kafka) [numPartitions=1]", "", "jdbc"),
+    ],
+)
+def test_a_source_is_not_told_by_the_names_of_its_table_and_columns(name, text, source):
+    assert read_query(0, "", Node(name=name, text=text), (), {}).scans[0].format == source
+
+
+def test_icebergs_small_files_are_found_with_its_own_remedy():
+    found = fires("small-files", snapshot_of("iceberg-read"))
+    assert "600 files" in found.title and "rewrite_data_files" in found.example
+
+
+@pytest.mark.parametrize("name", ["iceberg-compaction", "delta-compaction"])
+def test_a_compaction_is_not_taken_for_the_users_loop(name):
+    assert len(snapshot_of(name).workload.queries) >= 20
+    assert [each.id for each in recording(name).diagnose() if each.severity != "info"] == []
+
+
+def test_the_values_that_a_compaction_names_its_jobs_by_are_not_kept():
+    names = [job.name for job in snapshot_of("iceberg-compaction").workload.jobs]
+    assert any("PartitionData" in name for name in names) and not any("Clerk#" in name for name in names)
+
+
+def test_a_sort_that_keeps_each_folder_to_one_file_stays():
+    quiet("needless-sort", snapshot_of("sorted-write"))
+
+
+def test_a_bucketed_write_is_repartitioned_by_its_buckets():
+    assert 'repartition(buckets, "o_custkey")' in fires("small-writes", snapshot_of("bucketed-write")).example
+
+
+def test_more_tasks_multiply_the_files_of_a_partitioned_write_and_its_time():
+    before, after = (recording(name) for name in ("scattered-write", "scattered-write-4m"))
+    for source, target, split in ((before, after, "4m"), (after, before, "128m")):
+        real, time = target.what_if({}).runtime.observed, source.what_if({SPLIT: split}).runtime
+        assert time.low < real < time.high and abs(time.seconds - real) < abs(time.observed - real) / 3
+    files = after._predictor.snapshot.workload.queries[0].plan[0].metrics["written_files"]
+    assert f"about {files:,} files in place of 200" in " ".join(repr(before.what_if({SPLIT: "4m"})).split())
+
+
+def test_no_split_size_is_recommended_that_multiplies_the_files():
+    scan = Scan(format="json", stage_id=0, files=1, size_bytes=2560 * MIB, splittable=True)
+    written = {"written_files": 7300, "written_partitions": 365, "written_bytes": 900 * MIB}
+
+    def changes(metrics):
+        query = Query(
+            id=0,
+            scans=(scan,),
+            plan=(
+                Operator(name="Execute Insert", metrics=metrics, stages=(0,), inputs=(1,)),
+                Operator(name="Scan json", stages=(0,)),
+            ),
+        )
+        conf = {"spark.default.parallelism": "16"}
+        whole = run(stage([Took(120, 128 * MIB, 10**6)] * 20, 80), query=query, conf=conf, executors=20)
+        return ta.Tuner(whole).recommend("fastest").changes
+
+    assert SPLIT in changes(written | {"written_files": 365})
+    assert SPLIT not in changes(written)
+
+
+def test_text_that_may_be_compressed_is_promised_no_sure_gain():
+    plan = recording("gzip-read").what_if({"spark.master": "local[8]"})
+    assert "may read files that cannot be split" in " ".join(repr(plan).split())
+    assert plan.runtime.high >= plan.runtime.observed
+
+
+def test_sql_settings_are_not_predicted_for_a_write_whose_plan_is_hidden():
+    query = Query(id=0, plan=(Operator(name="Execute SaveIntoDataSourceCommand", stages=(0,)),))
+    tuner = ta.Tuner(run(stage([Took(60, MIB)] * 200, 16, shuffled=True), query=query))
+    assert tuner.what_if({"spark.sql.shuffle.partitions": 800}).runtime.not_predicted == (
+        "spark.sql.shuffle.partitions",
+    )
+
+
+def test_bigquery_gets_more_streams_for_more_data():
+    query = Query(id=0, scans=(Scan(format="bigquery", stage_id=0),))
+    tuner = ta.Tuner(run(stage([60] * 24, 200), query=query, executors=50))
+    assert tuner.what_if({}, data_scale=8).runtime.seconds < 90
+
+
+@pytest.mark.parametrize("is_write", [False, True])
+def test_a_database_is_not_offered_a_connection_for_every_slot(is_write):
+    query = Query(id=0, scans=() if is_write else (Scan(format="jdbc", stage_id=0),))
+    whole = run(replace(stage([600] * 8, 200), name="jdbc at <unknown>:0"), query=query, executors=50)
+    found = fires("too-few-tasks", whole)
+    assert "database" in found.fix and "16" in found.example

@@ -1,0 +1,69 @@
+"""`make sources`: record cells that read and write other things than a plain folder of Parquet, for the tests."""
+
+import gzip
+import sys
+
+import tuning_assistant as ta
+from tools.queries.rewrites import RECORDED, jars, portable, with_iceberg
+from tools.queries.session import WARM_UP, notebook, profiled, tpch
+from tuning_assistant.store import snapshots
+
+DELTA = ("io.delta:delta-spark_2.12:3.3.2", "io.delta:delta-storage:3.3.2")
+SPLIT = "spark.sql.files.maxPartitionBytes"
+BY_GROUP = 'orders.withColumn("lot", F.col("o_custkey") % 40)'
+SCATTERED = (
+    'spark.read.csv(f"{scratch}/csv", orders.schema).withColumn("lot", F.abs(F.hash("o_custkey")) % 100)'
+    '.write.mode("overwrite").partitionBy("lot").parquet(f"{scratch}/scattered")'
+)
+# Each has what prepares it, and then the cell.
+CELLS = {
+    "iceberg-read": (
+        'spark.sql("CREATE TABLE lake.shop.orders_archive USING iceberg PARTITIONED BY (bucket(600, o_custkey)) '
+        'AS SELECT * FROM orders")',
+        'spark.table("lake.shop.orders_archive").agg(F.max("o_comment")).collect()',
+    ),
+    "iceberg-compaction": (
+        'spark.sql("CREATE TABLE lake.shop.few USING iceberg PARTITIONED BY (o_clerk) '
+        "AS SELECT * FROM orders WHERE o_clerk < 'Clerk#000000021'\")",
+        "spark.sql(\"CALL lake.system.rewrite_data_files(table => 'shop.few', "
+        "options => map('rewrite-all', 'true'))\")",
+    ),
+    "delta-compaction": (
+        f'{BY_GROUP}.repartition(4).write.format("delta").partitionBy("lot").save(f"{{scratch}}/delta")',
+        'spark.sql(f"OPTIMIZE delta.`{scratch}/delta`").collect()',
+    ),
+    "hive-read": (
+        'spark.sql("CREATE TABLE texts STORED AS TEXTFILE AS SELECT * FROM orders")',
+        'spark.table("texts").agg(F.max("o_comment")).collect()',
+    ),
+    "gzip-read": (
+        'orders.repartition(2).write.option("compression", "gzip").csv(f"{scratch}/gzip/day=1")',
+        'spark.read.csv(f"{scratch}/gzip", orders.schema).agg(F.max("o_comment")).collect()',
+    ),
+    "sorted-write": ("", f'{BY_GROUP}.orderBy("lot").write.partitionBy("lot").parquet(f"{{scratch}}/sorted")'),
+    "bucketed-write": ("", 'orders.repartition(8).write.bucketBy(40, "o_custkey").saveAsTable("buckets")'),
+    "scattered-write": (f'orders.limit(400_000).repartition(2).write.csv(f"{{scratch}}/csv")\n{SCATTERED}', SCATTERED),
+    "scattered-write-4m": (f'spark.conf.set("{SPLIT}", "4m")', SCATTERED),
+}
+
+
+def recording(name):
+    return ta.Tuner(snapshots.loads(gzip.decompress((RECORDED / f"{name}.json.gz").read_bytes()), name))
+
+
+def main(names):
+    conf = with_iceberg()
+    conf["spark.driver.extraClassPath"] += f":{jars('delta', *DELTA)}"
+    conf["spark.sql.extensions"] += ",io.delta.sql.DeltaSparkSessionExtension"
+    conf["spark.sql.catalog.spark_catalog"] = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+    with notebook(tpch(1), conf | {"spark.sql.catalogImplementation": "hive"}) as kernel:
+        kernel.run(WARM_UP)
+        for name in names:
+            prepare, cell = CELLS[name]
+            kernel.run(prepare, 300)
+            saved = portable(profiled(kernel, cell), kernel)
+            (RECORDED / f"{name}.json.gz").write_bytes(gzip.compress(saved.encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or CELLS)
