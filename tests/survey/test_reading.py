@@ -74,6 +74,16 @@ def test_every_public_log_is_an_application_or_a_copy_of_one(corpus):
     json.dumps(survey.to_dict())
 
 
+@pytest.mark.parametrize(
+    ("name", "was_retried"),
+    [("application_17_0002", False), ("application_17_0002_1", False), ("application_17_0002_2.inprogress", True)],
+)
+def test_a_later_attempt_is_known_without_the_log_of_the_first(tmp_path, name, was_retried):
+    (tmp_path / name).write_bytes(log(1))
+    (app,) = ta.survey(tmp_path)._period.apps
+    assert app.digest.was_retried == was_retried
+
+
 def test_only_new_and_changed_logs_are_read_again(tmp_path, monkeypatch):
     first = ta.survey(folder_of(tmp_path, log(1), log(2)[: len(TEXT) // 2])).applications
     read, real = [], reading.read_one

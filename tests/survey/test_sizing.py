@@ -40,22 +40,6 @@ def test_no_heap_is_cut_after_a_retry_or_from_a_log_that_lacks_tasks():
     assert proposed(whole, was_retried=True) == proposed(lacking) == {}
 
 
-@pytest.mark.parametrize(
-    ("source", "is_cut"),
-    [
-        ("logs/application_17_0002", True),
-        ("logs/application_17_0002_1.zstd", True),
-        ("logs/application_17_0002_2.zstd", False),
-        ("logs/eventlog_v2_application_17_0002_12", False),
-        ("http://127.0.0.1:18080/api/v1/applications/application_17_0002/1/logs", True),
-        ("http://127.0.0.1:18080/api/v1/applications/application_17_0002/2/logs", False),
-    ],
-)
-def test_a_later_attempt_is_known_without_the_log_of_the_first(source, is_cut):
-    runs = joined([digest(run(LIGHT, conf={HEAP: "16g"}), source)], [], None)
-    assert (HEAP in Job("nightly", runs).settings) == is_cut
-
-
 @pytest.mark.parametrize("gap", [note("log-lacks-tasks", count=1), note("log-damaged")])
 def test_a_run_that_ran_out_of_heap_counts_although_its_log_lacks_work(gap):
     failed = stage([60] * 64, 16, status="failed", failures=("java.lang.OutOfMemoryError: Java heap space",))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.model import containers
 from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.work.memory import heap_after_failure
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.spark.messages import Role
 from tuning_assistant.spark.serverless import MORE_MEMORY
@@ -20,7 +21,6 @@ GROWTH = 1.5  # what ran out is known to be too little, but not by how much
 LEAST_HEAP_MB = 512
 _DEAR_SHARE = 0.8  # of the executors or of the heap, under which a cure costs too much
 _LEAST_GROWTH = 1.25
-_LEAST_HEAP_GAIN_MB = 1024
 _STEP_MB, _LARGE_STEP_MB, _LARGE_MB = 256, 1024, 4096
 
 
@@ -64,7 +64,7 @@ def more_heap(context: Context, role: Role, wanted_mb: float | None = None, *, m
     if now_mb is None:
         advice = f"Raise {key}. Its value is not shown, so 4g is only a start: if it was 3g or more, add half."
         return Remedy({key: "4g"}, advice)
-    new_mb = rounded_up(wanted_mb or max(now_mb * GROWTH, now_mb + _LEAST_HEAP_GAIN_MB))
+    new_mb = rounded_up(wanted_mb or heap_after_failure(now_mb))
     changes: Changes = {key: spelled_mb(new_mb)}
     advice = f"Raise the heap from {spelled_mb(now_mb)} to {spelled_mb(new_mb)}."
     if not is_refused(context, changes):

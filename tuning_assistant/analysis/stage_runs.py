@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import StagePlan
 from tuning_assistant.model.work.stages import Cores
-from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Workload
+from tuning_assistant.snapshot.workload import MEDIAN, PEEKS, Query, Scan, Stage, Workload
 from tuning_assistant.spark.settings import Settings
 
 Shortfall = Literal["locality-wait", "slow-tasks", "few-tasks", "last-wave"]
@@ -26,8 +26,7 @@ _SHORTEST_SCHEDULED_TASK_SECONDS = 0.1  # below this, the driver's own pace leav
 _EXECUTOR_START_SECONDS = 7.0
 _MOST_WARM_UP_SECONDS = 5.0
 _WARM_UP_PER_DESERIALIZE = 3  # a cold JVM loads classes while it deserializes a task, and more while it runs it
-# Spark gives these few tasks on purpose: they read only until they have enough rows, or only a schema.
-_PEEKS = ("showString ", "show ", "take ", "head ", "first ", "isEmpty ", "runJob at PythonRDD")
+# Spark gives these few tasks on purpose, since they read only a schema.
 _READERS = ("parquet ", "orc ", "load ", "table ")
 
 
@@ -98,7 +97,7 @@ class StageRun:
     @property
     def is_peek(self) -> bool:
         """Whether it is the last stage of a show() or take(). The shuffles before that one run in full."""
-        return self.stage.name.startswith(_PEEKS) and not self.stage.totals.shuffle_write_bytes
+        return self.stage.name.startswith(PEEKS) and not self.stage.totals.shuffle_write_bytes
 
     @property
     def has_slow_task(self) -> bool:
@@ -169,8 +168,7 @@ def room_for(prediction: Prediction) -> int | None:
     allocation, cluster = prediction.allocation, prediction.cluster
     if allocation is None or cluster is None:
         return None
-    by_cores = sum(node.total.vcores // prediction.executor.vcores for node in cluster.nodes)
-    return 0 if allocation.blocked else min(by_cores, allocation.room)
+    return 0 if allocation.blocked else min(cluster.executors_on_vcores(prediction.executor.vcores), allocation.room)
 
 
 def measure_stages(today: Prediction, workload: Workload) -> list[StageRun]:

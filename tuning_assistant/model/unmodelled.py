@@ -11,7 +11,6 @@ from tuning_assistant.spark.catalog import ADAPTIVE, ADAPTIVE_BROADCAST_LIMIT, B
 
 _UNFOLLOWED = ("spark.locality.wait", "spark.speculation")
 _UNTIMED = re.compile(r"(spark\.)?kyuubi\.|spark\.(app|ui|eventLog|yarn)\.|spark\.driver\.maxResultSize")
-_TELLING_SHARE = 0.2  # of the tasks' time
 _UNKNOWN = 1.5  # how far the range reaches beyond its own, for a change that is not predicted
 
 
@@ -26,7 +25,7 @@ def not_predicted(keys: Iterable[str], workload: Workload) -> tuple[str, ...]:
         unfollowed = (*unfollowed, ADAPTIVE)
     hidden = {each for query in workload.queries if query.hides_its_plan for each in query.plan[0].stages}
     hidden_ms = sum(stage.totals.run_ms for stage in workload.stages if stage.id in hidden)
-    if hidden_ms > _TELLING_SHARE * sum(stage.totals.run_ms for stage in workload.stages):
+    if 2 * hidden_ms > sum(stage.totals.run_ms for stage in workload.stages):
         unfollowed = (*unfollowed, *(key for key in SETTINGS if key.startswith("spark.sql.")))
     return tuple(
         key for key in keys if key in unfollowed or not (key in SETTINGS or key in CURRENT_KEYS or _UNTIMED.match(key))

@@ -227,6 +227,10 @@ class Cluster(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def counts_vcores(self) -> bool:
         return self.scheduler == "fair" or (self.scheduler == "capacity" and self.dominant)
 
+    def executors_on_vcores(self, cores: int) -> int:
+        """Return how many executors of this size have a vcore for each of their cores."""
+        return sum(node.total.vcores // cores for node in self.nodes)
+
     def assuming(self, *notes: Note) -> "Cluster":
         return replace(self, assumed=(*self.assumed, *notes))
 

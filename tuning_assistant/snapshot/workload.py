@@ -30,6 +30,8 @@ def is_python(operator: str) -> bool:
     return any(word in operator for word in ("Python", "Pandas", "InArrow"))
 
 
+# The actions that read only until they have enough rows, as a stage's name begins.
+PEEKS = ("showString ", "show ", "take ", "head ", "first ", "isEmpty ", "runJob at PythonRDD")
 _UPKEEP = re.compile(
     r"^Delta: .*(Compute snapshot|Filtering files)|<br/>Optimizing \S+ files"
     r"|^RangePartitionId\(|^Rewriting \S+ files \("

@@ -24,6 +24,7 @@ from tuning_assistant.sources.io.http import Endpoint, Refused
 from tuning_assistant.sources.io.transport import login_name
 from tuning_assistant.sources.live import read_live
 from tuning_assistant.sources.planned import NOTEBOOK_CONF, checked_name, overlaid, queue_of
+from tuning_assistant.sources.plans.queries import with_latest_settings
 from tuning_assistant.sources.spark import replies
 from tuning_assistant.sources.yarn import read_cluster
 from tuning_assistant.sources.yarn.applications import list_applications
@@ -174,10 +175,7 @@ def _read_spark(ui: Endpoint, app_id: str, snapshot: Snapshot) -> Snapshot:
         path += f"/{attempt.attempt_id}"
     conf = dict(ui.get(f"{path}/environment", type=replies.Environment).spark_properties)
     reading = read_live(None, ui, local=LocalConf(), app_id=app_id, attempt=attempt.attempt_id)
-    return replace(
-        snapshot,
-        conf=conf,
-        spark_version=attempt.app_spark_version or None,
-        workload=reading.workload,
-        missing=reading.missing,
+    version = attempt.app_spark_version or None
+    return with_latest_settings(
+        replace(snapshot, conf=conf, spark_version=version, workload=reading.workload, missing=reading.missing)
     )

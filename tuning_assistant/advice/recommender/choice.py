@@ -23,10 +23,6 @@ from tuning_assistant.model.work import Runtime
 from tuning_assistant.snapshot.cluster import Resources
 from tuning_assistant.spark.catalog import (
     BROADCAST_LIMIT,
-    COALESCING,
-    INITIAL_PARTITIONS,
-    SHUFFLE_PARTITIONS,
-    SPLIT_SIZE,
     Effect,
     effect_of,
 )
@@ -38,7 +34,6 @@ _SMALL_EASY_GAIN = 1.08  # for changes that need no restart and leave the joins 
 _FINALISTS = 4  # a long workload is replayed in full for this many of the best plans, and of the plainest
 _GIB_PER_CORE = 4  # where no cluster says how memory and cores weigh against each other
 _MEMORY_STEPS = (1.0, 0.75, 0.5, 0.35, 0.2, 0.1)
-_DIVIDING = {"scan": {SPLIT_SIZE}, "shuffle": {SHUFFLE_PARTITIONS, INITIAL_PARTITIONS, COALESCING}, "other": set[str]()}
 
 
 def recommend(today: Prediction, goal: str) -> Prediction:
@@ -143,10 +138,6 @@ def _fair(plan: Prediction, goal: str) -> bool:
     is_denser = _slot_mb(plan) < _slot_mb(plan.today) and plan.grant.slots > plan.today.grant.slots
     if is_denser and plan.grant.executors > executors_on_vcores(plan):
         return False  # dynamic allocation would fill the memory that it frees with more slots than there are cores
-    if any(
-        each.note and each.note.kind == "more-files" and _DIVIDING[each.kind] & {*plan.changes} for each in plan.stages
-    ):
-        return False  # every later reader would pay for the gain
     most = guaranteed_executors(plan) if goal == "balanced" else None
     # YARN itself lets the last container overshoot a limit, so that is no reason to change today's settings.
     return most is None or plan.grant.executors <= most + (not plan.changes)

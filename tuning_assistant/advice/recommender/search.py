@@ -130,6 +130,8 @@ class Search:
             base = chosen
             for option in options:
                 trial = self.filled(shape | base | option)
+                if trial and output_files(trial) > output_files(full):
+                    continue  # every later reader would pay for the gain
                 worth = _WORTH_LOSING_COALESCING if COALESCING in option.keys() - chosen.keys() else WORTH_A_CHANGE
                 faster = trial and seconds(self.rough(trial)) * worth < seconds(self.rough(best))
                 if trial and (warnings(trial), not faster) < (warnings(best), True) and (faster or full.data_scale > 1):
@@ -141,6 +143,11 @@ def seconds(prediction: Prediction) -> float:
     return prediction.runtime.seconds if prediction.runtime else 0.0
 
 
+def output_files(plan: Prediction) -> int:
+    """Return how many files are written by the stages that would write many more than they did."""
+    return sum(int(str(each.more_files.values["count"])) for each in plan.stages if each.more_files)
+
+
 def warnings(prediction: Prediction) -> int:
     return len(prediction.memory.warnings) if prediction.memory else 0
 
@@ -149,7 +156,7 @@ def executors_on_vcores(plan: Prediction) -> int:
     """Return how many have a vcore for each of their cores, where YARN does not see to that."""
     if plan.cluster is None or plan.allocation is None or plan.allocation.counts_vcores:
         return _ANY_NUMBER
-    return sum(node.total.vcores // plan.executor.vcores for node in plan.cluster.nodes)
+    return plan.cluster.executors_on_vcores(plan.executor.vcores)
 
 
 def guaranteed_executors(prediction: Prediction) -> int | None:

@@ -29,8 +29,6 @@ _HIDING_WORK = (
     "log-damaged",
     "log-told-nothing",
 )
-# A later attempt's log, by its file name or by its address on a History Server.
-_RETRIED = re.compile(r"application_\d+_\d+[_/](?!1\b)\d+\b")
 _NOTEBOOK_CALL = re.compile("ipykernel|<ipython|<stdin>|<console>")
 
 
@@ -64,7 +62,7 @@ def digest(snapshot: Snapshot, source: str, changes: Mapping[str, str | None] | 
         on_dataproc=snapshot.dataproc_image is not None,
         tags=tuple(filter(None, snapshot.conf.get("spark.yarn.tags", "").split(","))),
         lacks=tuple(gap.kind for gap in workload.gaps if gap.kind in _HIDING_WORK),
-        was_retried=bool(_RETRIED.search(source)) or any(gap.kind == "log-last-attempt" for gap in workload.gaps),
+        was_retried=any(gap.kind == "log-last-attempt" for gap in workload.gaps),
         is_notebook=any(_NOTEBOOK_CALL.search(stage.name) for stage in workload.stages),
     )
     with contextlib.suppress(TuningError):  # settings that the model refuses leave it as plain load

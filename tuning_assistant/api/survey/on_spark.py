@@ -9,11 +9,11 @@ from typing import Any
 
 from tuning_assistant.api.survey.reading import Task
 from tuning_assistant.errors import TuningError
+from tuning_assistant.sources.io.files import FILE_SYSTEMS
 from tuning_assistant.store.digests import release
 
 # What reading a log imports. Compiled code cannot be shipped to machines that may differ from this one.
 _NEEDED = ("msgspec", "numpy", "cramjam", "requests", "tqdm", "platformdirs", "javaproperties", "jinja2")
-_FILE_SYSTEMS = {"gs": "gcsfs", "s3": "s3fs", "s3a": "s3fs", "hdfs": "pyarrow", "abfs": "adlfs", "abfss": "adlfs"}
 _LOGS_PER_TASK = 50
 
 
@@ -23,7 +23,7 @@ def read_on_executors(spark: Any, tasks: Sequence[Task]) -> Iterator[bytes]:
     context, schemes = spark.sparkContext, {task.path.partition("://")[0] for task in tasks}
     needed = [
         *_NEEDED,
-        *(each for scheme in schemes & _FILE_SYSTEMS.keys() for each in ("fsspec", _FILE_SYSTEMS[scheme])),
+        *(each for scheme in schemes & FILE_SYSTEMS.keys() for each in ("fsspec", FILE_SYSTEMS[scheme])),
     ]
     package = context.broadcast(_zipped())
     plain = [(task.path, task.changes, task.access.ca_bundle, task.access.user, task.logins) for task in tasks]

@@ -1,6 +1,7 @@
 """Read many logs: from the cache, on this machine's cores, or on Spark's executors."""
 
 import contextlib
+import re
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from tuning_assistant.store.digests import Remembered
 from tuning_assistant.store.writing import store_for
 
 _WORTH_PROCESSES = 150  # in small logs; starting the processes takes as long as reading that many
+_LATER_ATTEMPT = re.compile(r"application_\d+_\d+[_/](?!1\b)\d+\b")  # in a file's name, or a History Server's address
 _SMALL_LOG_BYTES = 2 * 1024**2
 _RESULT = msgspec.msgpack.Decoder(Digest | str)
 
@@ -66,9 +68,14 @@ def read_logs(
                     remembered.put(*keys[at], content)
                 bar.update()
     return [
-        msgspec.structs.replace(each, source=log.path) if isinstance(each, Digest) else str(each)
+        _read_from(each, log.path) if isinstance(each, Digest) else str(each)
         for (log, _), each in zip(logs, results, strict=True)
     ]
+
+
+def _read_from(found: Digest, path: str) -> Digest:
+    is_later = bool(_LATER_ATTEMPT.search(path))
+    return msgspec.structs.replace(found, source=path, was_retried=found.was_retried or is_later)
 
 
 def _read_each(tasks: list[Task], effort: float, spark: Any) -> Generator[bytes, None, None]:

@@ -20,6 +20,7 @@ _LEAST_OVERHEAD_MB = 384
 _LEAST_AFTER_KILL_MB = 1024
 _HEADROOM = 1.25
 _AFTER_FAILURE = 1.5  # what ran out is known to be too little, but not by how much
+_LEAST_HEAP_GAIN_MB = 1024
 _HOT_RATIO = 3
 _BROADCAST_COPIES = 12  # of heap for its rows: they are collected, hashed and serialized, beside all else
 _ROUNDING = 1.001
@@ -71,7 +72,10 @@ class MemoryModel:
         is_shared_out = self._cached_mb and not before.flag("spark.dynamicAllocation.enabled")
         stored_mb = max((peak.storage_bytes for peak in peaks), default=0) / MIB
         sent_mb = max((query.largest_broadcast_bytes for query in workload.queries), default=0) / MIB
-        self._stored_mb, self._sent_mb = (0, min(sent_mb, stored_mb or sent_mb)) if is_shared_out else (stored_mb, 0)
+        self._stored_mb = 0 if is_shared_out else stored_mb
+        self._sent_mb = min(sent_mb, stored_mb or sent_mb) if is_shared_out else 0
+        if self._cached_mb and self._cached_mb / self._executors >= stored_mb > 0:
+            self._sent_mb = 0  # the cache's size comes from those peaks, and so includes the broadcast
         reasons: set[tuple[str, str | None]] = {(text, None) for stage in workload.stages for text in stage.failures}
         reasons |= {(executor.removed_reason or "", executor.log_tail) for executor in workload.own_executors}
         endings = [ending for reason, tail in reasons if (ending := how_it_ended(reason, tail, conf=before.conf))]
@@ -212,7 +216,7 @@ class MemoryModel:
 
     def _heap_need_mb(self, after: Settings, slots: int, task_mb: float | None, cached_mb: float) -> int | None:
         if self._out_of_heap:
-            return math.ceil(_AFTER_FAILURE * self._before.size_mb("spark.executor.memory") * slots / self._slots)
+            return math.ceil(heap_after_failure(self._before.size_mb("spark.executor.memory")) * slots / self._slots)
         if self._cached_mb is None:
             return None
         cached_mb = max(cached_mb + self._sent_mb, self._stored_mb)
@@ -246,6 +250,10 @@ class MemoryModel:
         if is_chosen and not (self._jvm_rss_mb or self._python_mb):
             return None
         return math.ceil(max(_HEADROOM * self._outside_heap_mb(slots), _LEAST_OVERHEAD_MB))
+
+
+def heap_after_failure(heap_mb: int) -> float:
+    return max(heap_mb * _AFTER_FAILURE, heap_mb + _LEAST_HEAP_GAIN_MB)
 
 
 def _as_held(plans: Sequence[StagePlan]) -> list[StagePlan]:

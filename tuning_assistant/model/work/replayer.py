@@ -120,7 +120,9 @@ class Replayer:
             assumptions=(
                 *self._assumptions(capacity, supply, waits, loads),
                 *[note("driver-builds", seconds=building)] * (building > _NOTICEABLE * usage.seconds),
-                *{each.note.kind: each.note for each in plans if each.note and each.note.about == CAVEAT}.values(),
+                *{
+                    told.kind: told for each in plans for told in (each.note, each.more_files) if told and told.about
+                }.values(),
                 *self._causes(usage, capacity, loads, plans, spills),
             ),
             warm_up=self._stages.warm_up,

@@ -44,11 +44,11 @@ class Flow:
     operators: list[Operator] = field(default_factory=list)
     reads: list[Shuffle] = field(default_factory=list)
     writes: Shuffle | None = None
-    files_each: float = 0  # that a task writes, where every task makes one for each folder or bucket that it meets
+    files_each: float = 0
 
 
 def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow]:
-    found = [Flow() for _ in stages]
+    found = [Flow(files_each=files_each(stage, query)) for stage, query in zip(stages, queries, strict=True)]
     places = {stage.id: at for at, stage in enumerate(stages) if not stage.attempt}
     for query in {query.id: query for query in queries if query}.values():
         shuffles: dict[int, Shuffle] = {}
@@ -58,20 +58,20 @@ def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow
             for place in own:
                 found[place].operators.append(operator)
                 found[place].reads += [shuffles[each] for each in operator.inputs if each in shuffles]
-            if own and "written_files" in operator.metrics:
-                found[own[-1]].files_each = _files_each(query, at, stages[own[-1]])
             writers = [place for place in own if stages[place].totals.shuffle_write_records]
             if operator.name == "Exchange" and writers:
                 found[writers[-1]].writes = shuffles[at] = _shuffle(query, at, writers[-1], stages[writers[-1]])
     return found
 
 
-def _files_each(query: Query, place: int, stage: Stage) -> float:
+def files_each(stage: Stage, query: Query | None) -> float:
+    """Return the files that a task writes, where every task makes one for each folder or bucket that it meets."""
+    top = [each for each in query.plan[:8] if stage.id in each.stages[-1:]] if query else []
     files, size_bytes, folders = (
-        query.plan[place].metrics.get(f"written_{name}", 0) for name in ("files", "bytes", "partitions")
+        sum(each.metrics.get(f"written_{name}", 0) for each in top) for name in ("files", "bytes", "partitions")
     )
-    has_buckets = any(each.name == "Sort" and not each.mode for each in query.plan[place : place + 3])
-    is_scattered = (folders or has_buckets) and files >= 2 * max(folders, stage.tasks)
+    is_divided = folders or any(each.mode == "bucket" for each in top)
+    is_scattered = is_divided and files >= 2 * max(folders, stage.tasks)
     return files / stage.tasks if is_scattered and size_bytes < files * _SMALL_FILE_BYTES else 0
 
 

@@ -90,7 +90,7 @@ class StageCosts:
                     plan = plan._replace(tasks=counts[at], tasks_low=counts[at], tasks_high=counts[at], shape=())
             files, had = (round(self.flows[at].files_each * tasks) for tasks in (plan.tasks, plan.observed_tasks))
             if files > max(_MORE_FILES * had * growth, _MANY_FILES):
-                plan = plan._replace(note=note("more-files", about=CAVEAT, count=files, had=had))
+                plan = plan._replace(more_files=note("more-files", about=CAVEAT, count=files, had=had))
             costed.append(plan)
         return tuple(costed)
 

@@ -30,6 +30,7 @@ class StagePlan(NamedTuple):
     join_seconds: float = 0  # for a join that runs another way
     doubt_seconds: float = 0  # how far off that may be
     driver_seconds: float = 0  # not a task's: the driver's, to build what such a join broadcasts
+    more_files: Note | None = None  # where its write would make many more
     sorts_no_more: bool = False  # every sort-merge join in it becomes a broadcast
     added: tuple[tuple[int, float], ...] = ()  # the stages that such joins put after it: tasks, and seconds each
 

@@ -33,7 +33,7 @@ from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
-_GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "iceberg-source", "hive-source")
+_GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "iceberg-source", "hive-source", "plan-hidden")
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _TELLING_FRACTION = 0.25  # of a task
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer

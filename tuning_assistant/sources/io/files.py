@@ -10,6 +10,15 @@ from tuning_assistant.errors import SourceError, TuningError
 from tuning_assistant.privacy.secrets import public_text, public_url
 from tuning_assistant.sources.io.stores import FsspecStore, HadoopStore
 
+FILE_SYSTEMS = {
+    "gs": "gcsfs",
+    "gcs": "gcsfs",
+    "s3": "s3fs",
+    "s3a": "s3fs",
+    "hdfs": "pyarrow",
+    "abfs": "adlfs",
+    "abfss": "adlfs",
+}
 PathLike = str | os.PathLike[str]
 
 
@@ -71,7 +80,7 @@ def _cause(error: Exception, verb: str, name: str) -> str:
     if isinstance(error, PermissionError):
         return "permission is denied"
     if isinstance(error, ImportError):
-        package = {"gs": "gcsfs", "gcs": "gcsfs", "s3": "s3fs", "s3a": "s3fs", "hdfs": "pyarrow"}.get(scheme)
+        package = FILE_SYSTEMS.get(scheme)
         return f"{scheme}:// needs " + (f"%pip install {package}" if package else "a package that fsspec lacks here")
     if isinstance(error, OSError) and error.errno and error.errno > 0:
         return os.strerror(error.errno).lower()

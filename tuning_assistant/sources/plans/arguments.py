@@ -66,7 +66,10 @@ def described(name: str, text: str) -> dict[str, Any]:
             "functions": tuple(dict.fromkeys(re.findall(r"\b(row_number|dense_rank|rank)\(", lists[0]))),
         }
     if name == "Sort":
-        return {"keys": _columns(text), "mode": "global" if "], true" in text else ""}
+        return {
+            "keys": _columns(text),
+            "mode": "global" if "], true" in text else "bucket" if "pmod(hash(" in text else "",
+        }
     if name == "Coalesce" and (count := re.match(r"\W*(?:Coalesce )?(\d{1,9})", text)):
         return {"count": int(count[1])}
     if name == "Expand":

@@ -218,7 +218,7 @@ def python_out_of_memory(context: Context, errors: list[Failure]) -> Problem:
     if remedies.is_refused(context, changes):
         return Problem("critical", title, evidence, f"YARN would grant no larger container. {smaller}")
     fix = sentences(f"Double {key}, which an executor's workers divide.", remedies.cost(context, changes), smaller)
-    return Problem("critical", title, evidence, fix, changes, location=place_of(context, errors))
+    return Problem("critical", title, evidence, fix, changes)
 
 
 @failure_rule(

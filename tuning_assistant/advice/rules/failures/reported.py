@@ -44,7 +44,8 @@ def failure_rule(
     def decorate(advise: Callable[[Context, list[Failure]], Problem | None]) -> Rule:
         def judge(context: Context) -> Problem | None:
             failures = reported(context, *kinds)
-            return advise(context, failures) if failures and not reported(context, *unless) else None
+            problem = advise(context, failures) if failures and not reported(context, *unless) else None
+            return problem and replace(problem, location=problem.location or place_of(context, failures))
 
         return Rule(id, "Failures", reads, threshold, fix, judge)
 

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tuning_assistant.advice.rule import Context, Problem, Severity
+from tuning_assistant.advice.rules.failures import KILLS
+from tuning_assistant.advice.rules.failures.reported import reported
 from tuning_assistant.advice.rules.settings.asked import has_started, logged, pair, settings_rule, spark_named, written
 from tuning_assistant.spark.catalog import SETTINGS, Version
 from tuning_assistant.spark.keys import Key, spark_keys
 from tuning_assistant.spark.kyuubi_values import canonical
+from tuning_assistant.spark.messages import Kind
 from tuning_assistant.units import show_mb
 
 OLD_OVERHEAD_SHARES = (0.065, 0.075)  # of the heap
 _HEAP, _OVERHEAD = "spark.executor.memory", "spark.executor.memoryOverhead"
 _FACTOR, _FORMER_OVERHEAD = "spark.executor.memoryOverheadFactor", "spark.yarn.executor.memoryOverhead"
-_KILL = re.compile(r"memory limit|memory used|[Ee]xit (?:code|status)(?: is|:)? (?:137|-104)")
 _BAD_MASTER = re.compile(r"Master must either be yarn or start with|Could not parse Master URL: 'yarn-")
 _LEGACY_MEMORY = "spark.memory.useLegacyMode"
 _UNIFIED = (
@@ -145,8 +147,8 @@ def _leaving_overhead(problem: Problem) -> Problem:
 
 
 def _had_a_kill(context: Context) -> bool:
-    executors = context.snapshot.work.executors
-    return bool(logged(context, _KILL)) or any(_KILL.search(each.removed_reason or "") for each in executors)
+    has_record = context.snapshot.workload or context.snapshot.messages
+    return bool(has_record and reported(context, *KILLS, Kind.SIGKILL))
 
 
 def _retired(context: Context, key: str, value: str | None) -> Iterator[Problem]:

@@ -10,6 +10,7 @@ from tuning_assistant.advice.rule import Context, Location, Problem, Rule, Sever
 from tuning_assistant.advice.stakes import ALWAYS_SECONDS
 from tuning_assistant.analysis.notebook_lines import Line
 from tuning_assistant.analysis.query_times import Step, TimedQuery
+from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import capitalised, show_seconds
 
@@ -67,7 +68,8 @@ def steps(context: Context, *names: str) -> Iterator[Step]:
                 if not step.name.startswith(names):
                     continue
                 if step.operator.stages and done.issuperset(step.operator.stages):
-                    yield measured
+                    # Other rules compare a step's rows with those of later steps, which may not have run.
+                    yield from [measured] * (step.name in JOINS[3:])
                 elif not any(0 < (each.rows or 0) <= TINY_SIDE for each in step.inputs):
                     yield step
 

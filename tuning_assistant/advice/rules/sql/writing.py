@@ -43,7 +43,7 @@ def small_writes(context: Context) -> Iterator[Suspect]:
                 fix = "Divide the rows by the partition columns and one more, so that a folder gets a few good files."
                 dataframe = f"df.repartitionByRange({needed}, {by}, id_column).write.partitionBy({by}).parquet(path)"
             sql = f"SELECT /*+ REBALANCE({''.join(keys) or 'partition_columns'}) */ ..."
-        elif sort.name == "Sort" and not sort.operator.mode and files >= 2 * sum(run.stage.tasks for run in write.runs):
+        elif sort.operator.mode == "bucket" and files >= 2 * sum(run.stage.tasks for run in write.runs):
             why = "Every task writes a file for each bucket."
             fix = "Repartition by the bucket columns first, so that each bucket gets one file."
             by = quoted(keys) or "*bucket_columns"

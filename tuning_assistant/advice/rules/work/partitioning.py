@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
+from tuning_assistant.model.work.shuffles import files_each
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
 from tuning_assistant.snapshot.workload import Scan
 from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SPLIT_SIZE
@@ -97,10 +98,17 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
             "divide by. Check that the database can take more.",
             f'spark.read.jdbc(url, table, column="id", lowerBound=low, upperBound=high, numPartitions={connections})',
         )
-    if run.stage.name.startswith("jdbc ") and not run.stage.totals.shuffle_write_bytes:
+    if _may_write_to_a_database(run):
         return (
-            "Each task of a JDBC write is one connection. Check that the database can take more.",
-            f"df.repartition({connections}).write.jdbc(url, table)",
+            "Give the write more partitions. If it goes to a database, each is one connection, so check that it can "
+            "take more.",
+            repartition(connections),
+        )
+    if files_each(run.stage, run.query):
+        return (
+            "Every task writes into every folder, so more tasks would multiply the files. Divide the rows by the "
+            "partition columns and one more.",
+            f"df.repartitionByRange({tasks}, *partition_columns, id_column).write.partitionBy(*partition_columns)",
         )
     if run.stage.cached_by is not None:
         return "It reads a cache that has only that many partitions.", f"df = df.repartition({tasks}).cache()"
@@ -142,6 +150,14 @@ def repartition(tasks: int) -> str:
 def file_totals(scans: tuple[Scan, ...]) -> tuple[int, int]:
     sized = [scan for scan in scans if scan.files and scan.size_bytes]
     return sum(scan.files or 0 for scan in sized), sum(scan.size_bytes or 0 for scan in sized)
+
+
+def _may_write_to_a_database(run: StageRun) -> bool:
+    """A write through JDBC leaves no bytes on record, and no operator of its own in the plan."""
+    totals, operators = run.stage.totals, run.query.operators if run.query else {}
+    is_other = any(name.startswith(("AppendData", "Overwrite")) for name in operators)
+    is_save = run.stage.name.startswith(("jdbc ", "save "))
+    return is_save and not (is_other or totals.shuffle_write_bytes or totals.output_bytes)
 
 
 def _has_single_row_groups(run: StageRun) -> bool:

@@ -247,8 +247,7 @@ def _trimmed(context: Context, heap_mb: int | None) -> Prediction | None:
 
 def _overbooks_cpus(plan: Prediction) -> bool:
     """Where YARN counts only memory, more executors can bring slots that have no CPU to run on."""
-    nodes = plan.cluster.nodes if plan.cluster else ()
-    return plan.grant.executors * plan.executor.vcores > sum(node.total.vcores for node in nodes)
+    return plan.cluster is None or plan.grant.executors > plan.cluster.executors_on_vcores(plan.executor.vcores)
 
 
 def _heap_beside_am_mb(context: Context) -> int | None:
