@@ -32,20 +32,31 @@ class TaskTimes:
     """A stage's tasks, each as an overhead, a share of the data, a hot key's excess and the JVM's warming up."""
 
     def __init__(
-        self, stage: Stage, query: Query | None, *, divisible: bool, detail: int, usual_overhead: float, slots: int
+        self,
+        stage: Stage,
+        query: Query | None,
+        *,
+        divisible: bool,
+        detail: int,
+        usual_overhead: float,
+        usual_waits: float,
+        slots: int,
     ) -> None:
-        """`detail` is the most tasks that are replayed one by one. More are replayed as runs of equal tasks."""
+        """`detail` is the most tasks that are replayed one by one. More are replayed as runs of equal tasks.
+
+        `usual_waits` is the part of the overhead that goes to output files and Python workers.
+        """
         self._stage, self._detail = stage, detail
         self._seconds = seconds = _task_seconds(stage)
         self.count = count = len(seconds)
         self.total = float(seconds.sum())
         self.longest = float(seconds.max(initial=0))
         self._runs: dict[tuple[int, Shape, float, float, object], tuple[Runs, float, float]] = {}
-        self.runs_python = _runs_python(stage, query)
+        self.runs_python = runs_python(stage, query)
         self.cpu = stage.totals.cpu_ms / 1000
         self._gc_share = min(max(stage.totals.gc_ms, 0) / 1000 / self.total, 0.5) if count else 0.0
         self.nearly_empty = _is_nearly_empty(stage)
-        self._divisible, self._usual = divisible, usual_overhead
+        self._divisible, self._usual, self._waits = divisible, usual_overhead, usual_waits
         # Runs split the slots among them, so replaying them costs the square of their number.
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._split(usual_overhead, slots)
@@ -87,7 +98,7 @@ class TaskTimes:
         if self.runs_python or self.count < _TELLING_TASKS or not reads_shuffle:
             telling = 0.0
         # A task that waits for something of its own is not slow to launch.
-        seen = min(self.total - totals.run_ms / 1000 + 1.5 * self.cpu, self.total) - rows
+        seen = min(self.total - totals.run_ms / 1000 + 1.5 * self.cpu + self._waits, self.total) - rows
         pace = 1 + telling * (min(max(seen / usual, 0.4), _MOST_OVERHEAD) - 1) if usual else 1.0
         if (
             (spread := self._stage.spread)
@@ -99,7 +110,7 @@ class TaskTimes:
             launching = 2 * self.count * (spread.duration_ms[MEDIAN] - spread.run_ms[MEDIAN]) / 1000
             pace = max(pace, launching / usual)
         timed = self.total - (totals.run_ms - totals.shuffle_write_ms) / 1000  # Spark times about half of the overhead
-        most = max(self.total - rows, self.total / 2, min(2 * timed, self.total * _MOST_OVERHEAD_SHARE))
+        most = max(self.total - rows, self.total / 2, min(2 * timed + self._waits, self.total * _MOST_OVERHEAD_SHARE))
         return min(usual * pace, most), pace
 
     def _warm_up(self) -> float:
@@ -116,7 +127,7 @@ class TaskTimes:
         # Failed tasks and unfinished stages make the tasks seen differ from the stage's count.
         count = max(round(self.count * plan.tasks / self._stage.tasks), 1)
         grown = (self.work - self.warm_up) * plan.growth + self.warm_up
-        work = max(grown + plan.join_seconds + more_seconds, _LEAST_WORK * grown)
+        work = max(grown + plan.join_seconds + plan.combining_seconds + more_seconds, _LEAST_WORK * grown)
         had = self._fixed * self.count
         # Where the stage had less overhead than is usual, a cut leaves it its share of that, and not nothing.
         left = had * min(1 + plan.overhead_seconds / self._usual, 1) if self._usual else 0.0
@@ -196,7 +207,7 @@ def _is_nearly_empty(stage: Stage) -> bool:
     return spread.read_bytes[MEDIAN] <= _EMPTY_TASK_BYTES and spread.run_ms[MEDIAN] <= _EMPTY_TASK_MS
 
 
-def _runs_python(stage: Stage, query: Query | None) -> bool:
+def runs_python(stage: Stage, query: Query | None) -> bool:
     if stage.runs_python is not None:
         return stage.runs_python
     if query:

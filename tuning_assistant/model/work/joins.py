@@ -1,7 +1,7 @@
 """How each join would run under another broadcast threshold, or on more data. Mirrors JoinSelection."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -75,12 +75,12 @@ class Join(NamedTuple):
         return Method.LATE_BROADCAST if fits else Method.SORT_MERGE
 
 
-def joins(query: Query, limits: Limits) -> Iterator[Join]:
-    """`limits` are those that the query ran with."""
+def joins(query: Query, limits: Limits, ran_in: Mapping[int, int]) -> Iterator[Join]:
+    """`limits` are those that the query ran with, and `ran_in` gives each join's stage by its place."""
     plan = query.plan
-    for operator in plan:
+    for place, operator in enumerate(plan):
         is_broadcast = operator.name == "BroadcastHashJoin"
-        if not (is_broadcast or operator.name == "SortMergeJoin") or len(operator.inputs) != 2 or not operator.stages:
+        if not (is_broadcast or operator.name == "SortMergeJoin") or len(operator.inputs) != 2 or place not in ran_in:
             continue
         sides, buildable = [_side(plan, at) for at in operator.inputs], _BUILDABLE.get(operator.mode, (1,))
         built = int(operator.origin != "BuildLeft")
@@ -90,7 +90,7 @@ def joins(query: Query, limits: Limits) -> Iterator[Join]:
         if method is Method.BROADCAST:
             estimate = sides[built].estimate_bytes or sides[built].real_bytes
             if operator.is_null_aware or estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned:
-                yield Join(operator.stages[-1], method, (sides[0], sides[1]), (built,), is_forced=True)
+                yield Join(ran_in[place], method, (sides[0], sides[1]), (built,), is_forced=True)
                 continue
             sides[built] = sides[built]._replace(estimate_bytes=min(estimate, limits.planned / DOUBT))
             buildable = (built,)
@@ -100,7 +100,7 @@ def joins(query: Query, limits: Limits) -> Iterator[Join]:
                 each._replace(estimate_bytes=each.estimate_bytes and max(each.estimate_bytes, least)) for each in sides
             ]
         if buildable:
-            yield Join(operator.stages[-1], method, (sides[0], sides[1]), buildable)
+            yield Join(ran_in[place], method, (sides[0], sides[1]), buildable)
 
 
 def _side(plan: Sequence[Operator], at: int) -> Side:

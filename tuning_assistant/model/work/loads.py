@@ -10,6 +10,7 @@ from tuning_assistant.model.work.durations import Runs, TaskTimes
 from tuning_assistant.model.work.episodes import History
 from tuning_assistant.model.work.results import FULL_HYPERTHREADS, Capacity
 from tuning_assistant.model.work.scheduler import Load
+from tuning_assistant.model.work.shuffles import waiting_seconds
 from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.model.work.stages import StagePlanner
 from tuning_assistant.spark.settings import Settings
@@ -57,9 +58,18 @@ class StageLoads:
         ):
             detail = max(int(_TASK_BUDGET * own / total), stage.tasks + stage.failed_tasks if small else 0, 3)
             slots = planner.cores.at(stage.launched_at) // self._task_cpus or 1
-            shape = {"detail": detail, "slots": slots}
-            usual = planner.costs.overheads[at]
-            times.append(TaskTimes(stage, planner.queries[at], divisible=plan.divisible, usual_overhead=usual, **shape))
+            usual, waits = planner.costs.overheads[at], waiting_seconds(planner.costs.flows[at], stage.tasks, 1)
+            times.append(
+                TaskTimes(
+                    stage,
+                    planner.queries[at],
+                    divisible=plan.divisible,
+                    detail=detail,
+                    usual_overhead=usual,
+                    usual_waits=waits,
+                    slots=slots,
+                )
+            )
         return times
 
     @cached_property
@@ -141,7 +151,11 @@ class StageLoads:
         # Where tasks compute, their overhead is doubted below. The rest may wait for something of their own.
         doubt += _PER_TASK_DOUBLING * (1 - on_cpu) * abs(math.log2(plan.tasks / plan.observed_tasks))
         doubt += _PER_TASK_DOUBLING * math.log2(plan.tasks_high / plan.tasks_low) / 2
-        seconds = _OVERHEAD_DOUBT * abs(times.overhead_change(plan)) + _SPILL_DOUBT * abs(spill) + plan.doubt_seconds
+        seconds = (
+            _OVERHEAD_DOUBT * (abs(times.overhead_change(plan)) + abs(plan.combining_seconds))
+            + _SPILL_DOUBT * abs(spill)
+            + plan.doubt_seconds
+        )
         doubt += math.log1p(seconds / max(total, times.total / 10)) if total else 0
         repeat = self._repeat(on_cpu, total / width)
         up = math.exp(math.hypot(repeat, doubt) + min(_REPEAT, doubt))

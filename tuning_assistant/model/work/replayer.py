@@ -312,7 +312,7 @@ class Replayer:
             return
         more = {
             "slower-by-spilling": sum(spills.values()),
-            "slower-by-tasks": sum(plan.overhead_seconds for plan in plans),
+            "slower-by-tasks": sum(plan.overhead_seconds + plan.combining_seconds for plan in plans),
             "slower-by-joins": sum(plan.join_seconds + crowding.total_seconds(list(plan.added)) for plan in plans),
             "slower-by-cores": sum(
                 times.total * (load.stretch - 1) for times, load in zip(self._stages.times, loads, strict=True)

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tuning_assistant.model.work.durations import runs_python
 from tuning_assistant.snapshot.plans import Operator
-from tuning_assistant.snapshot.workload import Query, Stage
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage
 from tuning_assistant.units import MIB
 
 _TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00012  # to launch a task, and to unpack and set up each of its operators
@@ -17,7 +18,8 @@ _BYPASS_PARTITIONS = 200  # up to which BypassMergeSortShuffleWriter opens a fil
 _FILE_SECONDS, _LEAST_FILE_SECONDS = 1.5e-4, 0.5e-4
 _SCATTER_SECONDS = 1.4e-8  # for a row, with each doubling of the partitions that the rows are spread over
 _WRITTEN_BLOCK_SECONDS, _READ_BLOCK_SECONDS = 2.6e-5, 3.7e-5
-OUTPUT_FILE_SECONDS = 0.015  # to create and commit one on a local disk; an object store takes longer
+_OUTPUT_FILE_SECONDS, _COMMIT_SECONDS = 0.016, 0.01  # on a local disk; an object store takes longer
+_PYTHON_SECONDS = 0.11  # for a task to set up its Python worker, even one that is reused
 _SMALL_FILE_BYTES = 64 * MIB  # larger ones are taken to be cut by their size
 
 
@@ -45,22 +47,43 @@ class Flow:
     reads: list[Shuffle] = field(default_factory=list)
     writes: Shuffle | None = None
     files_each: float = 0
+    waits_each: float = 0  # seconds that a task with rows spends on its files and its Python worker, mostly off the CPU
 
 
 def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow]:
-    found = [Flow(files_each=files_each(stage, query)) for stage, query in zip(stages, queries, strict=True)]
+    found = [_flow(stage, query) for stage, query in zip(stages, queries, strict=True)]
     places = {stage.id: at for at, stage in enumerate(stages) if not stage.attempt}
     for query in {query.id: query for query in queries if query}.values():
         shuffles: dict[int, Shuffle] = {}
+        cached = _under_caches(query)
         for at in reversed(range(len(query.plan))):
             operator = query.plan[at]
             own = [places[each] for each in operator.stages if each in places]
+            own = [place for place in own if at not in cached or stages[place].cached_by is None]
             for place in own:
                 found[place].operators.append(operator)
                 found[place].reads += [shuffles[each] for each in operator.inputs if each in shuffles]
             writers = [place for place in own if stages[place].totals.shuffle_write_records]
             if operator.name == "Exchange" and writers:
                 found[writers[-1]].writes = shuffles[at] = _shuffle(query, at, writers[-1], stages[writers[-1]])
+    return found
+
+
+def _flow(stage: Stage, query: Query | None) -> Flow:
+    files, waits = files_each(stage, query), 0.0
+    if stage.totals.output_bytes:
+        waits += _COMMIT_SECONDS + max(files, 1) * _OUTPUT_FILE_SECONDS
+    if runs_python(stage, query):  # but no longer than its quicker tasks took in all
+        waits += min(_PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000) if stage.spread else 0
+    return Flow(files_each=files, waits_each=waits)
+
+
+def _under_caches(query: Query) -> set[int]:
+    """Return the places of the operators that fill a cache. The plan lists them also where it is only read."""
+    found = set[int]()
+    for at, operator in enumerate(query.plan):
+        if at in found or operator.name == "InMemoryTableScan":
+            found.update(operator.inputs)
     return found
 
 
@@ -94,6 +117,17 @@ def follows_settings(operator: Operator, query: Query) -> bool:
 
 def launch_seconds(flow: Flow) -> float:
     return _TASK_SECONDS + _OPERATOR_SECONDS * min(len(flow.operators), 50)
+
+
+def waiting_seconds(flow: Flow, tasks: int, growth: float) -> float:
+    """A task that gets no rows writes no file, and mostly starts no Python."""
+    counts = [
+        each.metrics["rows"] * growth
+        for each in flow.operators
+        if each.metrics.get("written_files") and "rows" in each.metrics
+    ]
+    keys = min([*counts, sum(min(each.rows * growth, each.keys) for each in flow.reads) or math.inf])
+    return flow.waits_each * min(tasks, keys)
 
 
 def writing_seconds(shuffle: Shuffle, writers: int, partitions: int, growth: float) -> float:

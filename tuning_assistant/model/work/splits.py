@@ -111,17 +111,17 @@ def coalesces(settings: Settings) -> bool:
 @dataclass(frozen=True)
 class ShuffleRule:
     partitions: int
-    coalesces: bool
-    advisory_bytes: int
-    min_bytes: int
-    min_partitions: int
+    coalesces: bool = False
+    advisory_bytes: int = 0
+    min_bytes: int = 0
+    min_partitions: int = 0
 
     @classmethod
     def of(cls, settings: Settings, cores: int) -> "ShuffleRule":
         """Mirrors CoalesceShufflePartitions."""
         partitions = max(settings.integer(settings.shuffle_key), 1)
         if not coalesces(settings):
-            return cls(partitions, False, 0, 0, 0)
+            return cls(partitions)
         recent = settings.version >= (3, 2)
         by_cores = settings.flag(_COALESCE + "parallelismFirst") or not recent
         return cls(

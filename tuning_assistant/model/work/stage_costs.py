@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tuning_assistant.model.work import joins, shuffles
+from tuning_assistant.model.work.combining import combinings
 from tuning_assistant.model.work.joins import Join, Limits, Method
 from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.splits import ShuffleRule
@@ -41,15 +42,25 @@ class StageCosts:
         self._joins = [
             (self._places[join.stage], join)
             for query, limits in ran.values()
-            for join in joins.joins(query, limits)
-            if join.stage in self._places
+            for join in joins.joins(query, limits, self._computing(query))
         ]
+        self._combinings = list(combinings(stages, queries, self.flows))
         usual = defaultdict[int, float](float)
         for at, join in self._joins:
             usual[at] += _row_seconds(join, join.method, 1, 1)[2] * (join.method is Method.SORT_MERGE)
         counts = [stage.tasks for stage in stages]
         self.overheads = [self._overhead(at, counts, None, 1, frozenset()) for at in range(len(stages))]
         self._sorting = {at: _sorting_pace(stages[at], self.overheads[at], seconds) for at, seconds in usual.items()}
+
+    def _computing(self, query: Query) -> dict[int, int]:
+        """Return the id of the last stage that ran each join, by its place. One that reads a cache does not."""
+        return {
+            at: each
+            for at, operator in enumerate(query.plan)
+            if operator.name.endswith("Join")
+            for each in operator.stages
+            if each in self._places and any(operator is one for one in self.flows[self._places[each]].operators)
+        }
 
     def costed(self, plans: Sequence[StagePlan], rules: Sequence[Rules], growth: float) -> tuple[StagePlan, ...]:
         changes: defaultdict[int, _Change] = defaultdict(_Change)
@@ -69,13 +80,21 @@ class StageCosts:
                 counts[at] = counts[change.follows]
             else:
                 change.follows = None
+        for at, stage in enumerate(self._stages):  # a cache has the partitions of the stage that fills it
+            filler = self._places.get(-1 if stage.cached_by is None else stage.cached_by, at)
+            if filler in changes and changes[filler].follows is not None and plans[filler].tasks == plans[at].tasks:
+                counts[at], changes[at].follows = counts[filler], filler
         if not changes and growth == 1 and rules == self._rules and all(p.tasks == p.observed_tasks for p in plans):
             return tuple(plans)
-        costed, gone = [], frozenset(dropped)
+        costed, gone, combining = [], frozenset(dropped), [0.0] * len(plans)
+        for each in self._combinings:
+            writing, reading = each.seconds(counts[each.writer], growth)
+            combining[each.writer] += writing
+            combining[each.reader] += reading
         for at, plan in enumerate(plans):
             more = self._overhead(at, counts, rules[at].shuffle, growth, gone) - self.overheads[at]
-            if more or growth != 1:
-                plan = plan._replace(overhead_seconds=more, growth=growth)
+            if more or combining[at] or growth != 1:
+                plan = plan._replace(overhead_seconds=more, combining_seconds=combining[at], growth=growth)
             if own := changes.get(at):
                 sorts = sum(each.name == "SortMergeJoin" for each in self.flows[at].operators)
                 plan = plan._replace(
@@ -103,7 +122,7 @@ class StageCosts:
         dropped: frozenset[tuple[int, int]],
     ) -> float:
         flow, tasks = self.flows[at], counts[at]
-        seconds = tasks * (shuffles.launch_seconds(flow) + flow.files_each * shuffles.OUTPUT_FILE_SECONDS)
+        seconds = tasks * shuffles.launch_seconds(flow) + shuffles.waiting_seconds(flow, tasks, growth)
         if (out := flow.writes) and (at, out.place) not in dropped:
             partitions = (
                 rule.partitions if rule and out.follows_settings and rule != self._rules[at].shuffle else out.partitions

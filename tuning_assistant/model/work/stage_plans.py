@@ -28,7 +28,8 @@ class StagePlan(NamedTuple):
     # Task seconds more than it took, or fewer.
     overhead_seconds: float = 0  # for tasks and shuffle blocks
     join_seconds: float = 0  # for a join that runs another way
-    doubt_seconds: float = 0  # how far off that may be
+    combining_seconds: float = 0  # for the rows that smaller tasks cannot combine before a shuffle
+    doubt_seconds: float = 0  # how far off the joins' may be
     driver_seconds: float = 0  # not a task's: the driver's, to build what such a join broadcasts
     more_files: Note | None = None  # where its write would make many more
     sorts_no_more: bool = False  # every sort-merge join in it becomes a broadcast

@@ -34,6 +34,8 @@ from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
 _GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "iceberg-source", "hive-source", "plan-hidden")
+_MERGING = ("AQEShuffleRead", "CustomShuffleReader")
+_MERGES_CACHES = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _TELLING_FRACTION = 0.25  # of a task
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
@@ -65,6 +67,7 @@ class _Governed:
     layouts: tuple[_Layout, ...] = ()  # the likeliest first
     follows_cores: bool = False
     row_group_bytes: int = 0
+    is_unmerged: bool = False  # AQE leaves its partitions alone, whatever the settings
 
 
 class Cores:
@@ -227,13 +230,24 @@ class StagePlanner:
                 return governed("other", "single-partition" if count == 1 else "repartitioned")
             is_whole = shuffle.coalesces or count % shuffle.partitions == 0 or count == totals.shuffle_read_records
             if follows_plan or (query.shuffle_partitions and is_whole):
-                return governed("shuffle")
+                is_unmerged = count % shuffle.partitions == 0 and self._is_unmerged(stage, query, shuffle)
+                found = governed("shuffle", "unmerged-cache" if is_unmerged and stage.cached_rdds else "")
+                found.is_unmerged = is_unmerged
+                return found
             return governed("other", "count-set-in-code")
         if count == rules.parallelism > 1 and not totals.input_bytes:
             return governed("other", "follows-cores", follows=True)
         if totals.shuffle_read_bytes:
             return governed("other", "rdd-shuffle")
         return governed("other", "count-set-by-source")
+
+    def _is_unmerged(self, stage: Stage, query: Query, rule: ShuffleRule) -> bool:
+        """Spark keeps a cached plan's partitioning. Elsewhere only a small shuffle that was left alone tells."""
+        if not query.plan or any(each.name in _MERGING and stage.id in each.stages for each in query.plan):
+            return False
+        if stage.cached_rdds and self._before.conf.get(_MERGES_CACHES, "").lower() != "true":
+            return True
+        return 2 * rule.tasks(stage.totals.shuffle_read_bytes)[2] < rule.partitions
 
     def _row_group_bytes(self, scan: Scan, stage: Stage, split_bytes: int) -> int:
         """Where no footer was read, a cluster's files are taken to have the usual groups, unless the run shows less."""
@@ -246,6 +260,8 @@ class StagePlanner:
     def _replanned(self, one: _Governed, flow: Flow, old: Rules, new: Rules, growth: float) -> StagePlan:
         plan, seen = one.unchanged, one.stage.tasks
         shape: Shape = ()
+        if one.is_unmerged:
+            old, new = (each._replace(shuffle=ShuffleRule(each.shuffle.partitions)) for each in (old, new))
         if plan.kind == "scan" and (new.scan != old.scan or growth != 1):
             counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan, growth)) for layout in one.layouts]
             tasks, low, high = counts[0], min(counts), max(counts)

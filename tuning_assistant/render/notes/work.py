@@ -80,6 +80,7 @@ WORK = {
     "retry": "A retry: it runs only the tasks whose output was lost.",
     "reads-cache": "It reads cached data, whose partitions change only when it is read again.",
     "fills-cache": "It fills a cache: unpersist it, or the old partitions stay.",
+    "unmerged-cache": "It fills a cache, so AQE does not merge its partitions. Unpersist it, or the old ones stay.",
     "scan-count-overridden": "Its task count is not the split size's: a limit, coalesce() or a union sets it.",
     "bucketed": "A bucketed table is read by one task for each bucket.",
     "file-sizes-unknown": "Its files' sizes were not recorded, so the split size's effect is unknown.",
