@@ -7,6 +7,7 @@ from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 
+from tools.accuracy.real.cells import CELLS, names_for
 from tools.accuracy.real.design import CONFIGURATIONS, DEVELOPMENT, HELD_OUT, KEEPS_CODE
 from tools.accuracy.real.session import add_views, application, changed, sql_of
 
@@ -14,12 +15,12 @@ from tools.accuracy.real.session import add_views, application, changed, sql_of
 def run(spark, query, name, repeat, scale=1):
     configuration = CONFIGURATIONS.get(name, CONFIGURATIONS["default"])
     spark.sparkContext.setJobGroup("views", "")
-    add_views(spark, query, scale * configuration.data_scale)
+    names = names_for(spark) if query in CELLS else add_views(spark, query, scale * configuration.data_scale)
     spark.sparkContext.setJobGroup(f"{query}/{name}/{repeat}", "")
     with changed(spark, {key: value for key, value in configuration.settings.items() if ".sql." in key}):
         started = time.monotonic()
         try:
-            spark.sql(sql_of(query)).collect()
+            exec(CELLS[query], names) if query in CELLS else spark.sql(sql_of(query)).collect()
         except Py4JJavaError:
             name += " failed"
         print(f"{query} {name} {time.monotonic() - started:.1f} s", flush=True)
@@ -57,7 +58,7 @@ def record(folder, query, rounds, scale):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("queries", nargs="*", default=[*DEVELOPMENT, *HELD_OUT])
+    parser.add_argument("queries", nargs="*", default=[*DEVELOPMENT, *HELD_OUT], help="or the names of cells")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--scale", type=int, default=1, help="of the data; warming up is done at scale 1")
     parser.add_argument("--keep-code", action="store_true", help="let Spark keep all its generated code")
