@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import StagePlan
 from tuning_assistant.model.work.stages import Cores
-from tuning_assistant.snapshot.workload import MEDIAN, PEEKS, Query, Scan, Stage, Workload
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Workload
 from tuning_assistant.spark.settings import Settings
 
 Shortfall = Literal["locality-wait", "slow-tasks", "few-tasks", "last-wave"]
@@ -96,8 +96,7 @@ class StageRun:
 
     @property
     def is_peek(self) -> bool:
-        """Whether it is the last stage of a show() or take(). The shuffles before that one run in full."""
-        return self.stage.name.startswith(PEEKS) and not self.stage.totals.shuffle_write_bytes
+        return self.stage.is_peek
 
     @property
     def has_slow_task(self) -> bool:

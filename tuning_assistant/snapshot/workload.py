@@ -31,7 +31,7 @@ def is_python(operator: str) -> bool:
 
 
 # The actions that read only until they have enough rows, as a stage's name begins.
-PEEKS = ("showString ", "show ", "take ", "head ", "first ", "isEmpty ", "runJob at PythonRDD")
+_PEEKS = ("showString ", "show ", "take ", "head ", "first ", "isEmpty ", "runJob at PythonRDD")
 _UPKEEP = re.compile(
     r"^Delta: .*(Compute snapshot|Filtering files)|<br/>Optimizing \S+ files"
     r"|^RangePartitionId\(|^Rewriting \S+ files \("
@@ -116,6 +116,11 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cached_rdds: tuple[int, ...] = ()  # the persisted RDDs that it fills or reads
     cached_by: int | None = None  # the earlier stage that filled the cache which this one reads
     runs_python: bool | None = None  # None: the source does not list the stage's RDDs
+
+    @property
+    def is_peek(self) -> bool:
+        """Whether it is the last stage of a show() or take(). The shuffles before that one run in full."""
+        return self.name.startswith(_PEEKS) and not self.totals.shuffle_write_bytes
 
     @property
     def is_called_from_python(self) -> bool:

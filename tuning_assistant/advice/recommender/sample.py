@@ -5,7 +5,8 @@ from itertools import accumulate
 
 from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
 from tuning_assistant.model.prediction import Predictor
-from tuning_assistant.snapshot.workload import Stage, Workload
+from tuning_assistant.model.work.shuffles import files_each
+from tuning_assistant.snapshot.workload import Query, Stage, Workload
 
 RANKING_STAGES = 20  # for ranking the candidates
 CHOOSING_STAGES = 150  # for choosing among the best of them
@@ -34,16 +35,22 @@ def sample(predictor: Predictor, stages: int, *, with_extremes: bool = False) ->
 
 
 def _extreme_jobs(workload: Workload) -> set[int]:
-    """Return the jobs that decide how many executors are of use, and how much memory each needs."""
+    """Return the jobs that decide how many executors are of use, the memory that each needs, and the files."""
 
     def memory(stage: Stage) -> int:
         return stage.spread.peak_memory_bytes[-1] + stage.spread.memory_spill_bytes[-1] if stage.spread else 0
 
+    def files(stage: Stage) -> float:
+        job = owners.get((stage.id, stage.attempt))
+        return stage.tasks * files_each(stage, queries.get(job.query_id)) if job else 0
+
+    owners, queries = workload.owners(), dict[int | None, Query]((query.id, query) for query in workload.queries)
     measures = (
         memory,
         lambda stage: stage.tasks,
         lambda stage: stage.failed_tasks,
         lambda stage: len(stage.cached_rdds),
+        files,
     )
-    owners, stages = workload.owners(), (max(workload.stages, key=measure) for measure in measures)
+    stages = (max(workload.stages, key=measure) for measure in measures)
     return {job.id for stage in stages if (job := owners.get((stage.id, stage.attempt)))}

@@ -24,7 +24,9 @@ class Combining(NamedTuple):
 
     def seconds(self, tasks: int, growth: float) -> tuple[float, float]:
         """Return how many more task seconds the writer and the reader take, with this many writing tasks."""
-        was, now = self._if_scattered(self.tasks), self._if_scattered(tasks / growth)
+        # More data is taken to bring more keys, so tasks that only grow with it combine no better.
+        alike = sorted((tasks / growth, tasks, self.tasks))[1]
+        was, now = self._if_scattered(self.tasks), self._if_scattered(alike)
         # Where a key's rows lie together, it matters little how the tasks are cut. The run tells how far they do.
         scattered = min((self.shuffled - self.groups) / (was - self.groups), 1) if was > 1.2 * self.groups else 0.0
         more = min(max(scattered, 0) * (now - was), self.rows - self.shuffled) * growth

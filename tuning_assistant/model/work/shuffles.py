@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tuning_assistant.model.work.durations import runs_python
 from tuning_assistant.snapshot.plans import Operator
-from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage, is_python
 from tuning_assistant.units import MIB
 
 _TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00012  # to launch a task, and to unpack and set up each of its operators
@@ -55,11 +55,11 @@ def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow
     places = {stage.id: at for at, stage in enumerate(stages) if not stage.attempt}
     for query in {query.id: query for query in queries if query}.values():
         shuffles: dict[int, Shuffle] = {}
-        cached = _under_caches(query)
+        reading = _reading_caches(query)
         for at in reversed(range(len(query.plan))):
             operator = query.plan[at]
             own = [places[each] for each in operator.stages if each in places]
-            own = [place for place in own if at not in cached or stages[place].cached_by is None]
+            own = [place for place in own if stages[place].cached_by is None or stages[place].id not in reading[at]]
             for place in own:
                 found[place].operators.append(operator)
                 found[place].reads += [shuffles[each] for each in operator.inputs if each in shuffles]
@@ -73,17 +73,22 @@ def _flow(stage: Stage, query: Query | None) -> Flow:
     files, waits = files_each(stage, query), 0.0
     if stage.totals.output_bytes:
         waits += _COMMIT_SECONDS + max(files, 1) * _OUTPUT_FILE_SECONDS
-    if runs_python(stage, query):  # but no longer than its quicker tasks took in all
-        waits += min(_PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000) if stage.spread else 0
+    is_python_stage = runs_python(stage, query)
+    if stage.runs_python is None and query and query.plan:
+        is_python_stage = any(
+            is_python(each.name) and stage.id in each.stages for each in query.plan if is_python_stage
+        )
+    if is_python_stage and stage.spread:  # but no longer than its quicker tasks took in all
+        waits += min(_PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
     return Flow(files_each=files, waits_each=waits)
 
 
-def _under_caches(query: Query) -> set[int]:
-    """Return the places of the operators that fill a cache. The plan lists them also where it is only read."""
-    found = set[int]()
-    for at, operator in enumerate(query.plan):
-        if at in found or operator.name == "InMemoryTableScan":
-            found.update(operator.inputs)
+def _reading_caches(query: Query) -> list[set[int]]:
+    """Return, for each operator, the stages that scan a cache which it fills. The plan lists them as having run it."""
+    found = [set[int]() for _ in query.plan]
+    for operator, above in zip(query.plan, found, strict=True):
+        for each in operator.inputs:
+            found[each].update(above, operator.stages if operator.name == "InMemoryTableScan" else ())
     return found
 
 
@@ -121,6 +126,8 @@ def launch_seconds(flow: Flow) -> float:
 
 def waiting_seconds(flow: Flow, tasks: int, growth: float) -> float:
     """A task that gets no rows writes no file, and mostly starts no Python."""
+    if not flow.waits_each:
+        return 0.0
     counts = [
         each.metrics["rows"] * growth
         for each in flow.operators

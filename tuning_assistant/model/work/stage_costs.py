@@ -9,6 +9,7 @@ from tuning_assistant.model.work import joins, shuffles
 from tuning_assistant.model.work.combining import combinings
 from tuning_assistant.model.work.joins import Join, Limits, Method
 from tuning_assistant.model.work.results import CAVEAT
+from tuning_assistant.model.work.shuffles import waiting_seconds
 from tuning_assistant.model.work.splits import ShuffleRule
 from tuning_assistant.model.work.stage_plans import Rules, StagePlan
 from tuning_assistant.snapshot.notes import Note, note
@@ -87,12 +88,19 @@ class StageCosts:
         if not changes and growth == 1 and rules == self._rules and all(p.tasks == p.observed_tasks for p in plans):
             return tuple(plans)
         costed, gone, combining = [], frozenset(dropped), [0.0] * len(plans)
+        # Tasks that are added and get no rows write no file, and shuffle nothing.
+        filled = [
+            min(count, max(plan.tasks_with_rows, plan.observed_tasks)) if count == plan.tasks else count
+            for plan, count in zip(plans, counts, strict=True)
+        ]
         for each in self._combinings:
-            writing, reading = each.seconds(counts[each.writer], growth)
+            writing, reading = each.seconds(filled[each.writer], growth)
             combining[each.writer] += writing
             combining[each.reader] += reading
         for at, plan in enumerate(plans):
             more = self._overhead(at, counts, rules[at].shuffle, growth, gone) - self.overheads[at]
+            flow = self.flows[at]
+            more += waiting_seconds(flow, filled[at], growth) - waiting_seconds(flow, counts[at], growth)
             if more or combining[at] or growth != 1:
                 plan = plan._replace(overhead_seconds=more, combining_seconds=combining[at], growth=growth)
             if own := changes.get(at):
@@ -107,7 +115,7 @@ class StageCosts:
                 )
                 if own.follows is not None:
                     plan = plan._replace(tasks=counts[at], tasks_low=counts[at], tasks_high=counts[at], shape=())
-            files, had = (round(self.flows[at].files_each * tasks) for tasks in (plan.tasks, plan.observed_tasks))
+            files, had = (round(flow.files_each * tasks) for tasks in (filled[at], plan.observed_tasks))
             if files > max(_MORE_FILES * had * growth, _MANY_FILES):
                 plan = plan._replace(more_files=note("more-files", about=CAVEAT, count=files, had=had))
             costed.append(plan)
@@ -122,7 +130,7 @@ class StageCosts:
         dropped: frozenset[tuple[int, int]],
     ) -> float:
         flow, tasks = self.flows[at], counts[at]
-        seconds = tasks * shuffles.launch_seconds(flow) + shuffles.waiting_seconds(flow, tasks, growth)
+        seconds = tasks * shuffles.launch_seconds(flow) + waiting_seconds(flow, tasks, growth)
         if (out := flow.writes) and (at, out.place) not in dropped:
             partitions = (
                 rule.partitions if rule and out.follows_settings and rule != self._rules[at].shuffle else out.partitions

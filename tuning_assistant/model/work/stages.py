@@ -33,7 +33,7 @@ from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
 
 _SQL_KEYS = tuple(key for key in SETTINGS if key.startswith("spark.sql."))
-_GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "iceberg-source", "hive-source", "plan-hidden")
+_GROW_WITH_DATA = ("count-set-by-source", "file-sizes-unknown", "iceberg-source", "hive-source")
 _MERGING = ("AQEShuffleRead", "CustomShuffleReader")
 _MERGES_CACHES = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
@@ -297,7 +297,9 @@ class StagePlanner:
 
 
 def _grows_with_data(cause: str, stage: Stage) -> bool:
-    """BigQuery is not read through a file system, so Spark counts none of its bytes."""
+    if cause == "plan-hidden":  # where a task reads more than a few splits, the code has set their count
+        return 0 < stage.totals.input_bytes < stage.tasks * 2 * ROW_GROUP_BYTES["parquet"]
+    # BigQuery is not read through a file system, so Spark counts none of its bytes.
     return cause == "bigquery-source" or (cause in _GROW_WITH_DATA and stage.totals.input_bytes > 0)
 
 

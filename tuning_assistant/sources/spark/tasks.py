@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tuning_assistant.privacy.text import failure_text
-from tuning_assistant.snapshot.workload import PEEKS, QUANTILES, PeakMemory, Spread, Stage, Task
+from tuning_assistant.snapshot.workload import QUANTILES, PeakMemory, Spread, Stage, Task
 
 SLOWEST_KEPT = 5
 _FAILURES_KEPT = 3
@@ -91,6 +91,6 @@ def with_cache_readers(stages: Iterable[Stage]) -> Sequence[Stage]:
         if stage.status == "complete":
             for rdd_id in stage.cached_rdds:
                 # A show() or take() fills only the partitions that it needs.
-                if rdd_id not in filled_by and not stage.name.startswith(PEEKS):
+                if rdd_id not in filled_by and not stage.is_peek:
                     filled_by[rdd_id] = stage.id
     return marked

@@ -100,11 +100,12 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
     for changes in _finer_partitions(context, stage, factor):
         after = context.predict(changes)
         for plan in after.stages if after else ():
-            if (plan.stage_id, plan.attempt) == (
-                stage.id,
-                stage.attempt,
-            ) and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
-                return Remedy(changes, f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits.")
+            is_its_own = (plan.stage_id, plan.attempt) == (stage.id, stage.attempt)
+            if is_its_own and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
+                advice = f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits."
+                if after and any(each.more_files for each in after.stages):
+                    advice += " Also repartition by what the write partitions or buckets by, or its files multiply."
+                return Remedy(changes, advice)
     in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     if factor > MOST_HEAP_GROWTH or context.settings.flag("spark.memory.offHeap.enabled"):
         return Remedy({}, in_code)

@@ -106,9 +106,9 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
         )
     if files_each(run.stage, run.query):
         return (
-            "Every task writes into every folder, so more tasks would multiply the files. Divide the rows by the "
-            "partition columns and one more.",
-            f"df.repartitionByRange({tasks}, *partition_columns, id_column).write.partitionBy(*partition_columns)",
+            f"Give the slow step about {tasks:,} partitions. Every task writes into every folder or bucket, so gather "
+            "the rows again before the write, or its files multiply.",
+            f"{repartition(tasks)}\ndf = df.repartition(*columns)  # last, by what the write partitions or buckets by",
         )
     if run.stage.cached_by is not None:
         return "It reads a cache that has only that many partitions.", f"df = df.repartition({tasks}).cache()"
@@ -155,7 +155,7 @@ def file_totals(scans: tuple[Scan, ...]) -> tuple[int, int]:
 def _may_write_to_a_database(run: StageRun) -> bool:
     """A write through JDBC leaves no bytes on record, and no operator of its own in the plan."""
     totals, operators = run.stage.totals, run.query.operators if run.query else {}
-    is_other = any(name.startswith(("AppendData", "Overwrite")) for name in operators)
+    is_other = any(name.startswith(("AppendData", "Overwrite", "Execute InsertInto")) for name in operators)
     is_save = run.stage.name.startswith(("jdbc ", "save "))
     return is_save and not (is_other or totals.shuffle_write_bytes or totals.output_bytes)
 
