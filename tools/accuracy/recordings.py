@@ -79,7 +79,7 @@ def trimmed(whole, names):
     return replace(
         workload,
         jobs=tuple(replace(job, name="", group=names[job.group]) for job in workload.jobs),
-        stages=tuple(replace(stage, name=stage.name.partition(" at ")[0]) for stage in workload.stages),
+        stages=tuple(replace(stage, name="".join(stage.name.partition(" at ")[:2])) for stage in workload.stages),
         executors=tuple(replace(executor, host="") for executor in workload.executors),
         queries=tuple(
             replace(query, scans=tuple(replace(scan, location=None) for scan in query.scans))

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import median
 
-from tools.accuracy.real import recordings
+from tools.accuracy.real import cells, recordings
 from tools.accuracy.real.design import HELD_OUT
 from tools.accuracy.real.scoring import KINDS, noise, scores, summary
 
@@ -20,8 +20,11 @@ if options.save:
 sets = {
     "development": [run for run in recorded if run.query not in HELD_OUT],
     "held out": [run for run in recorded if run.query in HELD_OUT],
-    "longer": [] if options.folders else recordings.load(recordings.LONGER),
 }
+if not options.folders:
+    sets["longer"], pipelines = recordings.load(recordings.LONGER), recordings.load(recordings.PIPELINES)
+    sets["cells"] = [run for run in pipelines if run.query not in cells.HELD_OUT]
+    sets["other cells"] = [run for run in pipelines if run.query in cells.HELD_OUT]
 for title, runs in sets.items():
     if not runs:
         continue

@@ -1,6 +1,5 @@
 """Cells like those of a data pipeline, on TPC-H at scale 2: writes, caches, windows, text files and Python."""
 
-import os
 import tempfile
 from functools import cache
 
@@ -13,6 +12,7 @@ from tools.queries.session import TABLES, tpch
 
 _NOOP, _PARQUET = '.write.format("noop").mode("overwrite").save()', '.write.mode("overwrite").parquet(out)'
 _BY_CUSTOMER = 'w = Window.partitionBy("o_custkey").orderBy("o_orderdate")\n'
+_TOTALS = 'orders.groupBy("o_custkey").agg(F.sum("o_totalprice").alias("t"))'
 DEVELOPMENT = {
     "csvwrite": f'orders_csv.where("o_totalprice > 250000"){_PARQUET}',
     "jsonagg": 'orders_json.groupBy("o_custkey").agg(F.sum("o_totalprice").alias("t")).agg(F.max("t")).collect()',
@@ -45,6 +45,15 @@ words.join(few, "c_nationkey").groupBy("n").count().collect()
     "pivot": f'orders.groupBy("o_custkey").pivot("o_orderstatus", ["F", "O", "P"]).agg(F.sum("o_totalprice")){_NOOP}',
     "union": 'orders.select("o_custkey").union(customer.select("c_custkey")).union(lineitem.select("l_partkey"))'
     f'.groupBy("o_custkey").count(){_NOOP}',
+    "show": f'{_BY_CUSTOMER}orders.withColumn("n", F.row_number().over(w)).show(1)',
+    "coalesce": f"{_TOTALS}.coalesce(8){_PARQUET}",
+    "unions": """
+a, b, c = (orders.groupBy(F.col(k).cast("string").alias("k")).count() for k in ("o_custkey", "o_orderdate", "o_clerk"))
+a.union(b).union(c).write.mode("overwrite").parquet(out)
+""",
+    "joinwindow": 'partsupp.join(part, F.col("ps_partkey") == F.col("p_partkey"))'
+    f'.select("p_name", F.sum("ps_supplycost").over(Window.partitionBy("ps_partkey"))){_NOOP}',
+    "foreach": f"{_TOTALS}.foreachPartition(lambda rows: sum(1 for _ in rows))",
 }
 # These were written without sight of the model.
 HELD_OUT = {
@@ -323,6 +332,9 @@ def names_for(spark):
     return tables | {
         "orders_csv": spark.read.csv(f"{texts}/csv", orders.schema),
         "orders_json": spark.read.json(f"{texts}/json", orders.schema),
-        "out": os.path.join(_scratch().name, "out"),
-        **{"spark": spark, "F": F, "Window": Window, "pd": pd},
+        "out": f"{_scratch().name}/out",
+        "spark": spark,
+        "F": F,
+        "Window": Window,
+        "pd": pd,
     }

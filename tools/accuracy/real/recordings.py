@@ -13,6 +13,7 @@ from tuning_assistant.sources.eventlog import read_event_log
 
 COMMITTED = Path(__file__).parent / "recorded.json.xz"
 LONGER = COMMITTED.with_name("longer.json.xz")  # TPC-H at scale 8, also used in development
+PIPELINES = COMMITTED.with_name("pipelines.json.xz")  # the cells of cells.py
 
 
 class Run(msgspec.Struct):

@@ -142,7 +142,8 @@ class MemoryModel:
         if not executors and slots == slots_per_executor(self._before):
             after, slots = _as_run(after), self._slots
         container = executor_container(after)
-        cached_mb = (self._cached_mb or 0) * (plans[0].growth if plans else 1) / (executors or self._executors)
+        growth = next((plan.growth for plan in plans if not plan.is_bounded), 1)
+        cached_mb = (self._cached_mb or 0) * growth / (executors or self._executors)
         task_mb = _pool_mb(after) / slots
         # A task's data shrinks as partitions multiply, but a hot key's does not.
         needs = [self._grown(at, usual, plans[at]) + hot * plans[at].growth for at, usual, hot in self._needs]

@@ -128,12 +128,11 @@ def waiting_seconds(flow: Flow, tasks: int, growth: float) -> float:
     """A task that gets no rows writes no file, and mostly starts no Python."""
     if not flow.waits_each:
         return 0.0
-    counts = [
-        each.metrics["rows"] * growth
-        for each in flow.operators
-        if each.metrics.get("written_files") and "rows" in each.metrics
-    ]
-    keys = min([*counts, sum(min(each.rows * growth, each.keys) for each in flow.reads) or math.inf])
+    keys = sum(min(each.rows * growth, each.keys) for each in flow.reads) or math.inf
+    for written in (each.metrics for each in flow.operators if each.metrics.get("written_files")):
+        keys = min(keys, written.get("rows", math.inf) * growth)
+        if flow.reads and not flow.reads[0].is_range and written["written_files"] == written.get("written_partitions"):
+            keys = min(keys, written["written_files"])  # it was shuffled by its folders, so each has one task
     return flow.waits_each * min(tasks, keys)
 
 

@@ -98,11 +98,11 @@ class StageCosts:
             combining[each.writer] += writing
             combining[each.reader] += reading
         for at, plan in enumerate(plans):
-            more = self._overhead(at, counts, rules[at].shuffle, growth, gone) - self.overheads[at]
-            flow = self.flows[at]
-            more += waiting_seconds(flow, filled[at], growth) - waiting_seconds(flow, counts[at], growth)
-            if more or combining[at] or growth != 1:
-                plan = plan._replace(overhead_seconds=more, combining_seconds=combining[at], growth=growth)
+            flow, grown = self.flows[at], plan.growth if plan.is_bounded else growth
+            more = self._overhead(at, counts, rules[at].shuffle, grown, gone) - self.overheads[at]
+            more += waiting_seconds(flow, filled[at], grown) - waiting_seconds(flow, counts[at], grown)
+            if more or combining[at] or grown != 1:
+                plan = plan._replace(overhead_seconds=more, combining_seconds=combining[at], growth=grown)
             if own := changes.get(at):
                 sorts = sum(each.name == "SortMergeJoin" for each in self.flows[at].operators)
                 plan = plan._replace(
@@ -166,11 +166,13 @@ class StageCosts:
         if likely is join.method:
             return
         kind = "join-would-shuffle" if likely is Method.SORT_MERGE else "join-would-broadcast"
-        change.unsorted += join.method is Method.SORT_MERGE
         change.note = _note(kind, join, growth)
+        change.doubt_seconds += _JOIN_DOUBT * abs(sum(new) - sum(old))
+        if join.method is Method.SORT_MERGE and any(each.name == "Window" for each in self.flows[at].operators):
+            return  # the window shares the join's shuffle and sort, and would still need them
+        change.unsorted += join.method is Method.SORT_MERGE
         building = (_built_rows(join, likely) * growth - built_rows) * joins.BUILD_SECONDS
         change.driver_seconds = max(change.driver_seconds, building, key=abs)  # one stage's are built side by side
-        change.doubt_seconds += _JOIN_DOUBT * abs(sum(new) - sum(old))
         writers = [self._places.get(-1 if side.stage is None else side.stage, at) for side in join.sides]
         for writer, before, after in zip(writers, old, new, strict=False):
             changes[writer].seconds += after - before
@@ -207,7 +209,8 @@ def _sorting_pace(stage: Stage, overhead_seconds: float, usual_seconds: float) -
     """Rows that arrive in order sort fast, and those with several keys slowly. A join's own stage tells which."""
     cpu_seconds = stage.totals.cpu_ms / 1000
     seen_seconds = _SORTING_SHARE * max(cpu_seconds - overhead_seconds, cpu_seconds * _LEAST_ON_ROWS)
-    return min(seen_seconds / usual_seconds, _SLOWEST_SORT) if usual_seconds and seen_seconds else 1.0
+    most = 1 if stage.totals.output_bytes else _SLOWEST_SORT  # a write takes much of its stage's time
+    return min(seen_seconds / usual_seconds, most) if usual_seconds and seen_seconds else 1.0
 
 
 def _built_rows(join: Join, method: Method) -> float:

@@ -25,6 +25,7 @@ class StagePlan(NamedTuple):
     shape: Shape = ()  # how the data is divided, where that changes and is known
     divisible: bool = True  # whether its slowest task shrinks with the rest
     growth: float = 1  # of its data
+    is_bounded: bool = False  # by a limit, so that its growth is its own
     # Task seconds more than it took, or fewer.
     overhead_seconds: float = 0  # for tasks and shuffle blocks
     join_seconds: float = 0  # for a join that runs another way

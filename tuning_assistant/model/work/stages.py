@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tuning_assistant.model.containers import is_local
+from tuning_assistant.model.work.bounds import Bounds
 from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.shuffles import Flow, follows_settings
 from tuning_assistant.model.work.splits import (
@@ -136,6 +137,10 @@ class StagePlanner:
     def costs(self) -> StageCosts:
         return StageCosts(self.stages, self.queries, [self._old(one.own, one.cores) for one in self._governed])
 
+    @cached_property
+    def _bounds(self) -> Bounds:
+        return Bounds(self.stages, self.queries, self.costs.flows)
+
     def plan(self, after: Settings, slots: int | None, growth: float = 1) -> tuple[StagePlan, ...]:
         """`slots` of None stands for the executors that the run had. `growth` multiplies all the data."""
         changes = {key: after.text(key) for key in _SQL_KEYS if after.text(key) != self._before.text(key)}
@@ -148,14 +153,20 @@ class StagePlanner:
         plans: list[StagePlan] = []
         by_id: dict[int, StagePlan] = {}
         rules: list[Rules] = []
-        for one, flow in zip(self._governed, self.costs.flows, strict=True):
+        for at, (one, flow) in enumerate(zip(self._governed, self.costs.flows, strict=True)):
             # An application that is still growing plans on the executors that have arrived.
             growing = dynamic and one.cores < self.cores.peak
             now = one.cores if cores is None else min(cores, one.cores) if growing else cores
             if (one.own, now) not in new_rules:
                 new_rules[one.own, now] = Rules.of(after.changed({**dict(one.own), **changes}), now)
             rules.append(new_rules[one.own, now])
-            plan = self._replanned(one, flow, self._old(one.own, one.cores), rules[-1], growth)
+            old, new = self._old(one.own, one.cores), rules[-1]
+            own_growth = self._bounds.growth(at, one.unchanged, old.shuffle, new.shuffle, growth)
+            if own_growth is None:
+                plan = self._bounds.capped(at, self._replanned(one, flow, old, new, growth))
+            else:
+                plan = one.unchanged if one.stage.is_peek else self._replanned(one, flow, old, new, 1)
+                plan = plan._replace(growth=own_growth, is_bounded=True)
             if plan.tasks > plan.observed_tasks and flow.reads and flow.reads[0].is_range:
                 # RangePartitioner makes no more partitions than there are keys.
                 most = max(math.ceil(flow.reads[0].rows * growth), plan.observed_tasks)
@@ -278,6 +289,8 @@ class StagePlanner:
             plan = plan._replace(note=note("few-keys", count=seen))
         elif plan.kind == "shuffle" and (new.shuffle != old.shuffle or growth != 1):
             count, low, high = _shuffle_tasks(one.stage, old.shuffle, new.shuffle, growth)
+            if old.shuffle.coalesces and not new.shuffle.coalesces:
+                count = low = high = new.shuffle.partitions * _shuffles_side_by_side(flow)
             tasks = math.ceil(count)
             size = one.stage.totals.shuffle_read_bytes
             # Two tasks of which one is small may become two equal ones.
@@ -325,6 +338,13 @@ def _grown(files: Files, growth: float) -> Files:
 
 def _scaled(seen: int, old: int, new: int) -> int:
     return max(round(seen * new / old), 1)
+
+
+def _shuffles_side_by_side(flow: Flow) -> int:
+    """A union has the partitions of all its shuffles, whereas a join's two sides share theirs."""
+    names = Counter(each.name for each in flow.operators)
+    joined = names["SortMergeJoin"] + names["ShuffledHashJoin"]
+    return max(sum(each.follows_settings for each in flow.reads) - joined, 1) if names["Union"] else 1
 
 
 def _has_few_keys(stage: Stage, flow: Flow, rule: ShuffleRule) -> bool:

@@ -72,7 +72,9 @@ WORK = {
     ),
     "unsplittable": "Its files cannot be split (compressed text, or multiLine), so each is read by one task.",
     "join-would-broadcast": "A join would broadcast {tables} in place of shuffling and sorting it.",
-    "join-would-shuffle": "A join could no longer broadcast {tables}, and would shuffle and sort both sides.",
+    "join-would-shuffle": (
+        "A join would no longer broadcast {tables}, unless a hint asks for that, and would shuffle and sort both sides."
+    ),
     "join-still-broadcasts": "A hint or a NOT IN makes a join broadcast {tables}, however large that grows.",
     "whole-row-groups": "Only about {count:#task} would get rows, since a file's row group goes whole to one task.",
     "few-keys": "It shuffles by so few distinct keys that only about {count:#task} can get rows.",
