@@ -87,7 +87,7 @@ def test_more_data_gives_sparks_scan_tasks():
 
 def test_far_more_data_says_what_no_longer_fits_and_what_to_ask_for():
     plan = tuner("tpch-18").what_if(data_scale=1000)
-    assert "could no longer broadcast customer" in repr(plan) and "would spill" in repr(plan)
+    assert "would no longer broadcast customer" in repr(plan) and "would spill" in repr(plan)
     better = tuner("tpch-18").recommend("fastest", data_scale=1000)
     assert better.data_scale == 1000 and better.changes and "would spill" not in repr(better)
 

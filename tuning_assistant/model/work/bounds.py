@@ -15,10 +15,7 @@ class Bounds:
     def __init__(self, stages: Sequence[Stage], queries: Sequence[Query | None], flows: Sequence[Flow]) -> None:
         self._limited = set[int]()  # stages that handle the same rows on any data
         self._first_of: dict[int, int] = {}  # stages that read only the first partition of this many shuffled bytes
-        self._most = [
-            min((each.count for each in flow.operators if each.name == "Coalesce" and each.count), default=0)
-            for flow in flows
-        ]
+        self._most = [flow.coalesced_to for flow in flows]
         rounds = Counter(query.id for stage, query in zip(stages, queries, strict=True) if query and stage.is_peek)
         for at, (stage, query, flow) in enumerate(zip(stages, queries, flows, strict=True)):
             # A show() that needs more than one round may go on to read everything.

@@ -6,6 +6,7 @@ The costs were fitted to the development queries of `make accuracy`. A run that 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tuning_assistant.model.work.durations import runs_python
@@ -14,6 +15,7 @@ from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage, is_python
 from tuning_assistant.units import MIB
 
 _TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00012  # to launch a task, and to unpack and set up each of its operators
+PARTITION_SECONDS = 0.0015  # to set them up again for each of the partitions that a coalesce() gives one task
 _BYPASS_PARTITIONS = 200  # up to which BypassMergeSortShuffleWriter opens a file for each partition
 _FILE_SECONDS, _LEAST_FILE_SECONDS = 1.5e-4, 0.5e-4
 _SCATTER_SECONDS = 1.4e-8  # for a row, with each doubling of the partitions that the rows are spread over
@@ -48,6 +50,11 @@ class Flow:
     writes: Shuffle | None = None
     files_each: float = 0
     waits_each: float = 0  # seconds that a task with rows spends on its files and its Python worker, mostly off the CPU
+
+    @cached_property
+    def coalesced_to(self) -> int:
+        """The count that a coalesce() in it allows, or 0."""
+        return min((each.count for each in self.operators if each.name == "Coalesce" and each.count), default=0)
 
 
 def flows(stages: Sequence[Stage], queries: Sequence[Query | None]) -> list[Flow]:

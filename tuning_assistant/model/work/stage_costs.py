@@ -136,6 +136,9 @@ class StageCosts:
                 rule.partitions if rule and out.follows_settings and rule != self._rules[at].shuffle else out.partitions
             )
             seconds += shuffles.writing_seconds(out, tasks, partitions, growth)
+        own = rule or self._rules[at].shuffle
+        if flow.coalesced_to and not own.coalesces and any(each.follows_settings for each in flow.reads):
+            seconds += own.partitions * shuffles.PARTITION_SECONDS
         for each in flow.reads:
             if (each.writer, each.place) not in dropped:
                 seconds += shuffles.reading_seconds(each, counts[each.writer], tasks, growth)
@@ -209,8 +212,7 @@ def _sorting_pace(stage: Stage, overhead_seconds: float, usual_seconds: float) -
     """Rows that arrive in order sort fast, and those with several keys slowly. A join's own stage tells which."""
     cpu_seconds = stage.totals.cpu_ms / 1000
     seen_seconds = _SORTING_SHARE * max(cpu_seconds - overhead_seconds, cpu_seconds * _LEAST_ON_ROWS)
-    most = 1 if stage.totals.output_bytes else _SLOWEST_SORT  # a write takes much of its stage's time
-    return min(seen_seconds / usual_seconds, most) if usual_seconds and seen_seconds else 1.0
+    return min(seen_seconds / usual_seconds, _SLOWEST_SORT) if usual_seconds and seen_seconds else 1.0
 
 
 def _built_rows(join: Join, method: Method) -> float:
