@@ -63,6 +63,7 @@ _DEAR_FUNCTIONS = (
     "aes_",
 )
 _PAIR_WEIGHT, _TEXT_COLUMN_WEIGHT, _WRITE_WEIGHT, _CACHING_WEIGHT = 0.5, 6, 30, 60
+_TEXT_BYTE_WEIGHT = 0.35
 
 
 @dataclass(eq=False)
@@ -227,10 +228,11 @@ def _weight(step: Step, run: StageRun) -> float:
     if step.name in JOINS[3:]:
         return _PAIR_WEIGHT * pairs(step) + rows
     if operator.is_scan:
-        is_text = step.name in ("Scan csv", "Scan json", "Scan JDBCRelation")
-        return rows * (
-            _TEXT_COLUMN_WEIGHT * max(len(operator.columns), 8) if is_text else max(len(operator.columns), 1)
-        )
+        if step.name not in ("Scan csv", "Scan json", "Scan JDBCRelation"):
+            return rows * max(len(operator.columns), 1)
+        # Text is parsed whole, and the rows that a filter drops meanwhile are not counted.
+        parsed_bytes = min(step.metric("bytes"), run.stage.totals.input_bytes)
+        return max(rows * _TEXT_COLUMN_WEIGHT * max(len(operator.columns), 8), parsed_bytes * _TEXT_BYTE_WEIGHT)
     if "written_files" in operator.metrics:
         return _WRITE_WEIGHT * rows + 1e6 * step.metric("written_files")
     if step.name.startswith(_TABLE_WRITES):

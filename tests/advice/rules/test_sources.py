@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.rules.runs import Took, run, stage
+from tools.accuracy.real import recordings
+from tools.accuracy.real.scoring import tuner_of
 from tools.provoked.checks import fires, quiet
 from tools.queries.sources import SPLIT, recording
 from tuning_assistant.snapshot.plans import Operator
@@ -121,3 +123,18 @@ def test_a_database_is_not_offered_a_connection_for_every_slot(is_write):
     whole = run(replace(stage([600] * 8, 200), name="jdbc at <unknown>:0"), query=query, executors=50)
     found = fires("too-few-tasks", whole)
     assert "database" in found.fix and "16" in found.example
+
+
+def cell_run(name):
+    runs = recordings.load(recordings.PIPELINES)
+    return tuner_of([each for each in runs if (each.query, each.configuration) == (name, "default")][-1])
+
+
+@pytest.mark.parametrize("name", ["cached", "csv-landing-to-orc"])
+def test_a_cached_frame_is_not_called_recomputed_and_parsing_is_not_blamed_on_a_pattern(name):
+    assert [each.id for each in cell_run(name).diagnose() if each.severity != "info"] == []
+
+
+def test_the_tiny_tasks_of_a_cache_are_cured_where_it_is_filled():
+    (found,) = (each for each in cell_run("cached-customer-metrics").diagnose() if each.id == "tiny-tasks")
+    assert int(found.changes["spark.sql.shuffle.partitions"]) <= 8 and "Unpersist" in found.fix

@@ -33,12 +33,18 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
         if any("json" in name for name in names):
             fix = "Parse the text once into a struct, and take the fields from that."
             example = f'df.withColumn("parsed", F.from_json("{column}", schema)).select("parsed.*")'
-        elif any(name.startswith(("rlike", "regexp", "split")) for name in names):
+        elif "rlike" in names:
             fix = (
                 "In rlike, leave out any leading or trailing .*, which makes a search start again from every "
                 "letter. Use contains() or translate() for fixed text, and one pattern in place of several."
             )
             example = f'F.col("{column}").rlike("one|other")  # in place of ".*(one|other).*"'
+        elif any(name.startswith(("regexp", "split")) for name in names):
+            fix = (
+                "Use translate(), substring() or substring_index() where the text is fixed, and apply the pattern "
+                "after the filters. A leading .* makes a search start again from every letter."
+            )
+            example = f'F.substring_index("{column}", "-", 1)  # in place of split(...)[0] or regexp_extract'
         else:
             fix = "Apply it after the filters and only to distinct values, or use a cheaper function."
             example = f'F.xxhash64("{column}")  # where the hash is only a key'

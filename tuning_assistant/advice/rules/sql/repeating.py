@@ -99,7 +99,10 @@ def recomputed(context: Context) -> Iterator[Suspect]:
     for rank, (step, seconds) in enumerate(sorted(costly, key=lambda pair: -pair[1])):
         # A pushed-down filter changes a step's rows, so the line that made it identifies it better than they do.
         line = making_line(context, step) if rank < _LOOKED_UP else None
-        key = (identity(step.operator), frozenset(step.tables), (line.cell, line.number) if line else step.rows)
+        # Every aggregate without keys gives one row, so only what it computes tells two of them apart.
+        computed = () if step.operator.keys or step.rows != 1 else (step.operator.functions, step.operator.columns)
+        place = (line.cell, line.number) if line else step.rows
+        key = (identity(step.operator), frozenset(step.tables), place, computed)
         groups.setdefault(key, {}).setdefault(step.timed, (step, seconds))
     told = set[Step]()
     for group in sorted(groups.values(), key=lambda group: -sum(sorted(seconds for _, seconds in group.values())[:-1])):

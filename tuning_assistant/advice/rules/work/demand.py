@@ -173,13 +173,14 @@ def tiny_tasks(context: Context) -> Problem | None:
     run = cost.worst
     tasks = fitting_tasks(run)
     # The gain is launches that no longer happen, so what the model must confirm is the count.
-    trials = (context.predict(changes) for changes in fewer_tasks(context, run, tasks, tiny))
+    filler = next((each for each in context.stage_runs if each.stage.id == run.stage.cached_by), run)
+    trials = (context.predict(changes) for changes in fewer_tasks(context, filler, tasks, tiny))
     changes = next((after.changes for after in trials if after and _halves_tasks(after, run)), {})
     return cost.problem(
         f"Stage {run.stage.id} runs {run.stage.tasks:,} tasks of only {show_task_time(run.median_seconds)}",
         f"On {counted(round(run.slots), 'slot')}, {_launch_share(run):.0%} of the median task's time went on launching "
         "it and reporting back.",
-        f"Set {assignments(changes)}." if changes else f"Give it about {tasks:,} partitions.",
+        setting_fix(filler, changes) if changes else f"Give it about {tasks:,} partitions.",
         changes,
         example="" if changes else f"df = df.coalesce({tasks})  # or lower the count where the code sets it",
     )
