@@ -4,17 +4,23 @@ import gzip
 import sys
 
 import tuning_assistant as ta
-from tools.queries.rewrites import RECORDED, jars, portable, with_iceberg
+from tools.queries.rewrites import RECORDED, RESET, jars, portable, with_iceberg
 from tools.queries.session import WARM_UP, notebook, profiled, tpch
 from tuning_assistant.store import snapshots
 
 DELTA = ("io.delta:delta-spark_2.12:3.3.2", "io.delta:delta-storage:3.3.2")
-SPLIT = "spark.sql.files.maxPartitionBytes"
+SPLIT, PARTITIONS = "spark.sql.files.maxPartitionBytes", "spark.sql.shuffle.partitions"
 BY_GROUP = 'orders.withColumn("lot", F.col("o_custkey") % 40)'
 SCATTERED = (
     'spark.read.csv(f"{scratch}/csv", orders.schema).withColumn("lot", F.abs(F.hash("o_custkey")) % 100)'
     '.write.mode("overwrite").partitionBy("lot").parquet(f"{scratch}/scattered")'
 )
+RELEASED = """
+totals = orders.groupBy("o_custkey", "o_orderpriority").agg(F.sum("o_totalprice").alias("total")).cache()
+totals.groupBy("o_custkey").count().agg(F.max("count")).collect()
+totals.groupBy("o_orderpriority").agg(F.max("total")).collect()
+totals.unpersist(True)
+"""
 # Each has what prepares it, and then the cell.
 CELLS = {
     "iceberg-read": (
@@ -42,6 +48,13 @@ CELLS = {
     ),
     "sorted-write": ("", f'{BY_GROUP}.orderBy("lot").write.partitionBy("lot").parquet(f"{{scratch}}/sorted")'),
     "bucketed-write": ("", 'orders.repartition(8).write.bucketBy(40, "o_custkey").saveAsTable("buckets")'),
+    "nested-write": (
+        "",
+        'lineitem.groupBy("l_orderkey").agg(F.collect_list(F.struct("l_partkey", "l_tax")).alias("lines"))'
+        '.write.parquet(f"{scratch}/nested")',
+    ),
+    "released-cache": (RELEASED, RELEASED),
+    "released-cache-4": (f'spark.conf.set("{PARTITIONS}", 4)\n{RELEASED}', RELEASED),
     "scattered-write": (f'orders.limit(400_000).repartition(2).write.csv(f"{{scratch}}/csv")\n{SCATTERED}', SCATTERED),
     "scattered-write-4m": (f'spark.conf.set("{SPLIT}", "4m")', SCATTERED),
 }
@@ -63,6 +76,7 @@ def main(names):
             kernel.run(prepare, 300)
             saved = portable(profiled(kernel, cell), kernel)
             (RECORDED / f"{name}.json.gz").write_bytes(gzip.compress(saved.encode(), mtime=0))
+            kernel.run(RESET)
 
 
 if __name__ == "__main__":

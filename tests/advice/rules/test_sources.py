@@ -8,7 +8,7 @@ from tests.advice.rules.runs import Took, run, stage
 from tools.accuracy.real import recordings
 from tools.accuracy.real.scoring import tuner_of
 from tools.provoked.checks import fires, quiet
-from tools.queries.sources import SPLIT, recording
+from tools.queries.sources import PARTITIONS, SPLIT, recording
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Scan
 from tuning_assistant.sources.plans.nodes import Node
@@ -138,3 +138,15 @@ def test_a_cached_frame_is_not_called_recomputed_and_parsing_is_not_blamed_on_a_
 def test_the_tiny_tasks_of_a_cache_are_cured_where_it_is_filled():
     (found,) = (each for each in cell_run("cached-customer-metrics").diagnose() if each.id == "tiny-tasks")
     assert int(found.changes["spark.sql.shuffle.partitions"]) <= 8 and "Unpersist" in found.fix
+
+
+def test_a_cache_that_the_ui_has_forgotten_is_followed_from_the_plans():
+    before, after = recording("released-cache"), recording("released-cache-4")
+    assert not snapshot_of("released-cache").workload.cached
+    plan, real = before.what_if({PARTITIONS: 4}), after.what_if({})
+    assert max(plan.stages.tasks) == max(real.stages.tasks) == 4
+    assert plan.runtime.low < real.runtime.observed < plan.runtime.high < plan.runtime.observed
+
+
+def test_lists_that_are_written_out_are_no_warning():
+    assert fires("gathering-aggregate", snapshot_of("nested-write")).severity == "info"

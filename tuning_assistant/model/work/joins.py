@@ -57,6 +57,7 @@ class Join(NamedTuple):
     sides: tuple[Side, Side]
     buildable: tuple[int, ...]
     is_forced: bool = False  # by a hint or a NOT IN, so that it is broadcast at any size
+    shares_shuffle: bool = False  # its larger side's, with a window
 
     @property
     def small(self) -> int:
@@ -100,7 +101,10 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, int]) -> Iterator[J
                 each._replace(estimate_bytes=each.estimate_bytes and max(each.estimate_bytes, least)) for each in sides
             ]
         if buildable:
-            yield Join(ran_in[place], method, (sides[0], sides[1]), buildable)
+            join = Join(ran_in[place], method, (sides[0], sides[1]), buildable)
+            apart = _below(plan, operator.inputs[join.small])
+            windows = (each for each in plan if each.name == "Window" and join.stage in each.stages)
+            yield join._replace(shares_shuffle=not is_broadcast and any(each not in apart for each in windows))
 
 
 def _side(plan: Sequence[Operator], at: int) -> Side:

@@ -67,6 +67,9 @@ class StageCosts:
         changes: defaultdict[int, _Change] = defaultdict(_Change)
         dropped = set[tuple[int, int]]()  # shuffles, by their writer and their place in its plan
         for at, join in self._joins:
+            built = self._places.get(side.stage) if (side := join.sides[join.small]).stage is not None else None
+            if built is not None and plans[built].is_bounded and rules[at].limits == self._rules[at].limits:
+                continue  # a limit keeps that side's size
             if join.is_forced:
                 if growth > 1:
                     changes[at].note = _note("join-still-broadcasts", join, growth)
@@ -116,7 +119,7 @@ class StageCosts:
                 if own.follows is not None:
                     plan = plan._replace(tasks=counts[at], tasks_low=counts[at], tasks_high=counts[at], shape=())
             files, had = (round(flow.files_each * tasks) for tasks in (filled[at], plan.observed_tasks))
-            if files > max(_MORE_FILES * had * growth, _MANY_FILES):
+            if files > max(_MORE_FILES * had * max(growth, 1), _MANY_FILES):
                 plan = plan._replace(more_files=note("more-files", about=CAVEAT, count=files, had=had))
             costed.append(plan)
         return tuple(costed)
@@ -171,8 +174,8 @@ class StageCosts:
         kind = "join-would-shuffle" if likely is Method.SORT_MERGE else "join-would-broadcast"
         change.note = _note(kind, join, growth)
         change.doubt_seconds += _JOIN_DOUBT * abs(sum(new) - sum(old))
-        if join.method is Method.SORT_MERGE and any(each.name == "Window" for each in self.flows[at].operators):
-            return  # the window shares the join's shuffle and sort, and would still need them
+        if join.method is Method.SORT_MERGE and join.shares_shuffle:
+            return  # the window would still need that shuffle and its sort
         change.unsorted += join.method is Method.SORT_MERGE
         building = (_built_rows(join, likely) * growth - built_rows) * joins.BUILD_SECONDS
         change.driver_seconds = max(change.driver_seconds, building, key=abs)  # one stage's are built side by side

@@ -14,6 +14,7 @@ from tuning_assistant.privacy.text import safe_name
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, CachedRdd, Executor, Profile, Query, Stage, Workload
 from tuning_assistant.sources.io.http import Endpoint, Refused
+from tuning_assistant.sources.plans.caches import with_forgotten_caches
 from tuning_assistant.sources.plans.graph import read_graph
 from tuning_assistant.sources.plans.queries import read_query, stages_by_query
 from tuning_assistant.sources.spark import convert, replies
@@ -100,7 +101,7 @@ class Reader:
         self._note_evictions(job_data, job_data == all_jobs, {data.stage_id for data in stage_data}, executions)
         if lost := _lost_executors(workload):
             self._gaps[note("ui-dropped-executors", about="executors", count=lost)] = None
-        return replace(workload, queries=_queries(workload, executions), gaps=tuple(self._gaps))
+        return with_forgotten_caches(replace(workload, queries=_queries(workload, executions), gaps=tuple(self._gaps)))
 
     def _stages(self, listed: Sequence[replies.StageData], cached: Container[int]) -> list[Stage]:
         begun = (data for data in listed if (convert.epoch_ms(data.submission_time) or 0) >= self._since)

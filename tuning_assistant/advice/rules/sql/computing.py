@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuning_assistant.advice.operators import amount, described, listing, rows, source
+from tuning_assistant.advice.operators import amount, described, is_write, listing, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, ordering, query_rule, quoted, seconds_of, steps
 from tuning_assistant.analysis.query_times import Step, dear_functions
@@ -112,6 +112,7 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
             else f'{frame(final)}.groupBy({quoted(final.operator.keys)}).agg(F.{count}("{column}"))',
             made_by=(f"(?i:{'|'.join(names)})",),
             also=own,
+            is_doubtful=not is_exact and any(map(is_write, final.ancestors())),  # the lists may be what is written
         )
 
 

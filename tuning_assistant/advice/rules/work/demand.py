@@ -175,12 +175,15 @@ def tiny_tasks(context: Context) -> Problem | None:
     # The gain is launches that no longer happen, so what the model must confirm is the count.
     filler = next((each for each in context.stage_runs if each.stage.id == run.stage.cached_by), run)
     trials = (context.predict(changes) for changes in fewer_tasks(context, filler, tasks, tiny))
-    changes = next((after.changes for after in trials if after and _halves_tasks(after, run)), {})
+    halving = (after for after in trials if after and _halves_tasks(after, run))
+    # Fewer tasks may cost the stage that fills a cache more than they save its readers.
+    changes = next((after.changes for after in halving if filler is run or (context.seconds_saved(after) or 0) > 0), {})
+    refill = "" if filler is run else " Unpersist the cache first, or it keeps its partitions."
     return cost.problem(
         f"Stage {run.stage.id} runs {run.stage.tasks:,} tasks of only {show_task_time(run.median_seconds)}",
         f"On {counted(round(run.slots), 'slot')}, {_launch_share(run):.0%} of the median task's time went on launching "
         "it and reporting back.",
-        setting_fix(filler, changes) if changes else f"Give it about {tasks:,} partitions.",
+        f"Set {assignments(changes)}.{refill}" if changes else f"Give it about {tasks:,} partitions.",
         changes,
         example="" if changes else f"df = df.coalesce({tasks})  # or lower the count where the code sets it",
     )

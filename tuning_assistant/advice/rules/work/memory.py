@@ -104,7 +104,7 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
             if is_its_own and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
                 advice = f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits."
                 if after and any(each.more_files for each in after.stages):
-                    advice += " Also repartition by what the write partitions or buckets by, or its files multiply."
+                    advice += " The write then makes more files, as every task writes into every folder or bucket."
                 return Remedy(changes, advice)
     in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     if factor > MOST_HEAP_GROWTH or context.settings.flag("spark.memory.offHeap.enabled"):
