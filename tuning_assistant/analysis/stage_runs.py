@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import StagePlan
-from tuning_assistant.model.work.stages import Cores
+from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Workload
 from tuning_assistant.spark.settings import Settings
 

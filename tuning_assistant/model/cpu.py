@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tuning_assistant.model.work.stages import Cores
+from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.snapshot.cluster import Worker
 from tuning_assistant.snapshot.facts import Snapshot
 

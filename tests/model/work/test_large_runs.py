@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.rules.runs import START, Took, run, stage
-from tuning_assistant.model.work.stages import Cores
+from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.snapshot.cluster import Resources, Worker
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.plans import Operator

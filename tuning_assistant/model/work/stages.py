@@ -1,18 +1,17 @@
 """How many tasks each stage would have under other settings."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tuning_assistant.model.containers import is_local
 from tuning_assistant.model.work.bounds import Bounds
+from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.shuffles import Flow, follows_settings
 from tuning_assistant.model.work.splits import (
@@ -28,7 +27,7 @@ from tuning_assistant.model.work.splits import (
 )
 from tuning_assistant.model.work.stage_costs import StageCosts
 from tuning_assistant.model.work.stage_plans import Kind, Rules, StagePlan
-from tuning_assistant.snapshot.notes import Note, any_about, note
+from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Workload
 from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
@@ -69,50 +68,6 @@ class _Governed:
     follows_cores: bool = False
     row_group_bytes: int = 0
     is_unmerged: bool = False  # AQE leaves its partitions alone, whatever the settings
-
-
-class Cores:
-    """The cores that the run's executors had registered, over time."""
-
-    def __init__(self, workload: Workload) -> None:
-        steps: Counter[int] = Counter()
-        for executor in workload.executors:
-            steps[executor.added_at] += executor.cores
-            if executor.removed_at is not None:
-                steps[max(executor.removed_at, executor.added_at)] -= executor.cores
-        # Where some executors are not on record, their tasks still are.
-        widths = list(_widths(workload)) if any_about(workload.gaps, "executors") else []
-        self.times = sorted({*steps, *(time for *span, _ in widths for time in span)})
-        self.counts = list(accumulate(steps[time] for time in self.times))
-        for since, until, tasks in widths:
-            for at in range(bisect_left(self.times, since), bisect_left(self.times, until)):
-                self.counts[at] = max(self.counts[at], tasks)
-        self.peak = max(self.counts, default=0)
-
-    def at(self, time: float | None) -> int:
-        if time is None:
-            return self.peak
-        index = bisect_right(self.times, time)
-        return self.counts[index - 1] if index else 0
-
-    def fullest(self, start: int, end: int) -> int:
-        """Return when, in this time, the most cores were first there."""
-        return max((start, *self.times[bisect_right(self.times, start) : bisect_right(self.times, end)]), key=self.at)
-
-
-def _widths(workload: Workload) -> Iterator[tuple[int, int, int]]:
-    """Yield (from, until, tasks at once on average) for each stage, and for each group of stages that overlap."""
-    spans = sorted(
-        (stage.launched_at, stage.ended_at, stage.submitted_at, stage.totals.run_ms)
-        for stage in workload.stages
-        if stage.submitted_at and stage.launched_at and stage.ended_at and stage.ended_at > stage.launched_at
-    )
-    groups: list[tuple[int, int, int]] = []
-    for start, end, submitted_at, run_ms in spans:
-        yield submitted_at, end, math.ceil(run_ms / (end - start))
-        first, last, so_far_ms = groups.pop() if groups and start < groups[-1][1] else (start, end, 0)
-        groups.append((first, max(last, end), so_far_ms + run_ms))
-    yield from ((start, end, math.ceil(run_ms / (end - start))) for start, end, run_ms in groups)
 
 
 class StagePlanner:

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.episodes import Episode
 from tuning_assistant.model.work.results import Capacity
-from tuning_assistant.model.work.stages import Cores
 from tuning_assistant.snapshot.workload import Executor, Stage
 from tuning_assistant.spark.messages import Kind, how_it_ended
 from tuning_assistant.spark.settings import Settings

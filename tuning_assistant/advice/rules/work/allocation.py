@@ -12,7 +12,7 @@ from tuning_assistant.analysis.stage_runs import StageRun, room_for
 from tuning_assistant.model.containers import master_is, slots_per_executor
 from tuning_assistant.model.demand import INITIAL, INSTANCES, MAXIMUM, MINIMUM, TRACKING
 from tuning_assistant.model.prediction import Prediction
-from tuning_assistant.model.work.stages import Cores
+from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.supply import release_times
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import counted, show_mb, show_seconds
