@@ -37,6 +37,4 @@ def _outline(query: Query, place: int) -> tuple[object, ...]:
         if at in below:
             below.update(query.plan[at].inputs)
     operators = (query.plan[at] for at in sorted(below))
-    return tuple(
-        (each.name, each.table, each.keys, each.columns) for each in operators if each.table or each.keys
-    )
+    return tuple((each.name, each.table, each.keys, each.columns) for each in operators if each.table or each.keys)
