@@ -11,6 +11,7 @@ from tools.provoked.checks import fires, quiet
 from tools.queries.sources import PARTITIONS, SPLIT, recording
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Scan
+from tuning_assistant.sources.plans.caches import with_forgotten_caches
 from tuning_assistant.sources.plans.nodes import Node
 from tuning_assistant.sources.plans.queries import read_query
 
@@ -99,7 +100,7 @@ def test_no_split_size_is_recommended_that_multiplies_the_files():
 
 def test_text_that_may_be_compressed_is_promised_no_sure_gain():
     plan = recording("gzip-read").what_if({"spark.master": "local[8]"})
-    assert "may read files that cannot be split" in " ".join(repr(plan).split())
+    assert "Spark cannot split them" in " ".join(repr(plan).split())
     assert plan.runtime.high >= plan.runtime.observed
 
 
@@ -150,3 +151,14 @@ def test_a_cache_that_the_ui_has_forgotten_is_followed_from_the_plans():
 
 def test_lists_that_are_written_out_are_no_warning():
     assert fires("gathering-aggregate", snapshot_of("nested-write")).severity == "info"
+
+
+def test_a_released_cache_that_is_filled_again_is_not_taken_to_be_read():
+    work = snapshot_of("released-cache").workload
+    first, later = work.queries[0], 1000
+    plan = tuple(replace(each, stages=tuple(later + at for at in each.stages)) for each in first.plan)
+    stages = [replace(each, id=each.id + more, cached_by=None) for more in (0, later) for each in work.stages]
+    twice = replace(work, stages=tuple(stages), queries=(*work.queries, replace(first, id=later, plan=plan)))
+    read_from = {each.id: each.cached_by for each in with_forgotten_caches(twice).stages if each.cached_by}
+    filler, reader, last_reader = (each.id for each in work.stages if each.tasks == 200)
+    assert read_from == {reader: filler, last_reader: filler, reader + later: filler + later}

@@ -9,7 +9,7 @@ from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import Query, Stage
 
-_MOST_ROW_MS = 0.002  # a task's time beyond this is the cost of being one
+_MOST_ROW_MS, _MOST_FIXED_MS = 0.002, 500  # a short task's time beyond its rows' is the cost of being one
 _FIRST_BATCHES = 10**5  # rows
 _PARTLY_READ = 1.5  # a shuffle has over this many times the rows that were read from it
 
@@ -30,7 +30,10 @@ class Bounds:
             if is_quick and sum(each.rows for each in flow.reads) > _PARTLY_READ * stage.totals.shuffle_read_records:
                 self._first_of[at] = sum(stages[each.writer].totals.shuffle_write_bytes for each in flow.reads)
             elif stage.cached_by is not None:
-                self._limited |= {at} if places.get(stage.cached_by) in self._limited else set()
+                reads_more = flow.reads or any(
+                    each.is_scan and each.name != "InMemoryTableScan" for each in flow.operators
+                )
+                self._limited |= {at} if places.get(stage.cached_by) in self._limited and not reads_more else set()
             elif stage.totals.input_records:
                 self._limited |= {at} if is_quick and _stopped_early(stage, flow) else set()
             elif is_after_limit or any(each.name == "GlobalLimit" for each in flow.operators):
@@ -40,7 +43,10 @@ class Bounds:
         """Return how a stage's rows change, where they do not follow the data. Its tasks then stay as they were."""
         if (size := self._first_of.get(at)) and plan.kind == "shuffle":
             ratio, totals = growth * old.tasks(size)[0] / new.tasks(int(size * growth))[0], self._stages[at].totals
-            on_rows = min(totals.shuffle_read_records * _MOST_ROW_MS / max(totals.run_ms, 1), 1)
+            on_rows = min(
+                max(totals.shuffle_read_records * _MOST_ROW_MS, totals.run_ms - _MOST_FIXED_MS) / max(totals.run_ms, 1),
+                1,
+            )
             return 1 + (ratio - 1) * on_rows
         return 1.0 if at in self._limited and growth != 1 else None
 

@@ -142,8 +142,8 @@ class MemoryModel:
         if not executors and slots == slots_per_executor(self._before):
             after, slots = _as_run(after), self._slots
         container = executor_container(after)
-        caching = [plan.growth for plan, stage in zip(plans, self._stages, strict=True) if stage.cached_rdds]
-        growth = max(caching or [plan.growth for plan in plans if not plan.is_bounded], default=1)
+        caching = [plan for plan, stage in zip(plans, self._stages, strict=True) if stage.cached_rdds]
+        growth = next((plan.growth for plan in caching or plans if not plan.is_bounded), 1)
         cached_mb = (self._cached_mb or 0) * growth / (executors or self._executors)
         task_mb = _pool_mb(after) / slots
         # A task's data shrinks as partitions multiply, but a hot key's does not.

@@ -68,9 +68,10 @@ class StageCosts:
         dropped = set[tuple[int, int]]()  # shuffles, by their writer and their place in its plan
         for at, join in self._joins:
             built = self._places.get(side.stage) if (side := join.sides[join.small]).stage is not None else None
-            if built is not None and plans[built].is_bounded and rules[at].limits == self._rules[at].limits:
-                continue  # a limit keeps that side's size
-            if join.is_forced:
+            if built is not None and plans[built].is_bounded:  # a limit keeps that side's size
+                if not join.is_forced and rules[at].limits != self._rules[at].limits:
+                    self._switch(at, join, plans, rules[at], 1, changes, dropped)
+            elif join.is_forced:
                 if growth > 1:
                     changes[at].note = _note("join-still-broadcasts", join, growth)
                     changes[at].driver_seconds += _built_rows(join, join.method) * (growth - 1) * joins.BUILD_SECONDS

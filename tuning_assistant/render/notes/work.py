@@ -63,8 +63,8 @@ WORK = {
     "hive-source": "A Hive-format table ignores the split size: its blocks and mapreduce.job.maps govern it.",
     "plan-hidden": "Spark recorded no plan for this write, so what the SQL settings would change is not known.",
     "may-not-split": (
-        "Stage {stage} may read files that cannot be split (compressed text, or multiLine). "
-        "It then stays at {count:#task}, and gains nothing."
+        "If stage {stage}'s files are compressed or read with multiLine, Spark cannot split them, "
+        "and it stays at {count:#task}."
     ),
     "more-files": (
         "The write would make about {count:,} files in place of {had:,}, since every task writes into every "

@@ -178,7 +178,7 @@ def tiny_tasks(context: Context) -> Problem | None:
     halving = (after for after in trials if after and _halves_tasks(after, run))
     # Fewer tasks may cost the stage that fills a cache more than they save its readers.
     changes = next((after.changes for after in halving if filler is run or (context.seconds_saved(after) or 0) > 0), {})
-    refill = "" if filler is run else " Unpersist the cache first, or it keeps its partitions."
+    refill = " Unpersist the cache first, or it keeps its partitions." * bool(filler.stage.cached_rdds)
     return cost.problem(
         f"Stage {run.stage.id} runs {run.stage.tasks:,} tasks of only {show_task_time(run.median_seconds)}",
         f"On {counted(round(run.slots), 'slot')}, {_launch_share(run):.0%} of the median task's time went on launching "

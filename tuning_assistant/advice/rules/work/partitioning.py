@@ -108,8 +108,8 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
         return (
             f"Give the slow step about {tasks:,} partitions. Every task writes into every folder or bucket, so gather "
             "the rows again before the write, or its files multiply.",
-            f"{repartition(tasks)}\n# Just before the write. For buckets, give their columns alone:\n"
-            f"df = df.repartition({tasks}, *partition_columns, F.hash(id_column) % files_in_a_folder)",
+            f"{repartition(tasks)}\n# Just before the write. For buckets, use repartition(buckets, *columns):\n"
+            f"df = df.repartition({tasks}, *partition_columns, F.abs(F.hash(id_column) % files_in_a_folder))",
         )
     if run.stage.cached_by is not None:
         return "It reads a cache that has only that many partitions.", f"df = df.repartition({tasks}).cache()"
