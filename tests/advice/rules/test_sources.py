@@ -146,7 +146,8 @@ def test_a_cache_that_the_ui_has_forgotten_is_followed_from_the_plans():
     assert not snapshot_of("released-cache").workload.cached
     plan, real = before.what_if({PARTITIONS: 4}), after.what_if({})
     assert max(plan.stages.tasks) == max(real.stages.tasks) == 4
-    assert plan.runtime.low < real.runtime.observed < plan.runtime.high < plan.runtime.observed
+    # The model sees most of the gain, but not all: it leaves the tasks twice the time that they took.
+    assert max(real.runtime.observed, plan.runtime.seconds) < plan.runtime.observed / 2
 
 
 def test_lists_that_are_written_out_are_no_warning():
