@@ -72,6 +72,19 @@ def test_a_real_slower_run_is_explained(tmp_path, configuration, words):
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
+        ({"input_rows": 1000}, {"input_rows": 1103}, "1.1 times as many rows."),
+        *(
+            (
+                {"input_rows": 9010, "table_rows": {"mon": 9000, "shops": 10}},
+                {"input_rows": rows, "table_rows": tables},
+                words,
+            )
+            for rows, tables, words in (
+                (27_010, {"tue": 27_000, "shops": 10}, "3.0 times as many rows of tue."),
+                (27_005, {"mon": 27_000, "shops": 5}, "3.0 times as many rows of mon."),
+                (18_005, {"mon": 9000, "shops": 5}, "2.0 times as many rows."),
+            )
+        ),
         ({"input_rows": 9, "input_bytes": 10}, {"input_rows": 9, "input_bytes": 100}, "10.0 times as many bytes"),
         ({}, {"input_rows": 9}, "the run before read none"),
         ({"task_seconds": 50}, {"task_seconds": 150}, "the tasks themselves ran slower"),

@@ -176,7 +176,9 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
     growth = work.Growth.between(first.table_rows, second.table_rows, ratio)
     predicted, slots = _predict(_as_it_ran(before), known, actual.slots, growth)
-    return Difference(earlier, actual, changes, predicted, slots, name, None, _plan_changes(before, after), growth)
+    back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
+    told = back._replace(times=1 / back.times)
+    return Difference(earlier, actual, changes, predicted, slots, name, None, _plan_changes(before, after), told)
 
 
 def _without_earlier(after: Predictor, before: Snapshot) -> Predictor:

@@ -69,7 +69,8 @@ def causes(before: RunSummary, after: RunSummary) -> list[Note]:
 def _differences(before: RunSummary, after: RunSummary) -> Iterator[Note]:
     ratio = after.input_rows / before.input_rows if before.input_rows and after.input_rows else 1
     if not 1 / SAME <= ratio <= SAME:
-        ratio, tables = Growth.between(before.table_rows, after.table_rows, ratio)
+        back, tables = Growth.between(after.table_rows, before.table_rows, 1 / ratio)  # under the later run's names
+        ratio, tables = (1 / back, tables) if (back < 1) == (ratio > 1) and back != 1 else (ratio, ())
         where = f" of {listed(tables)}" * bool(tables)
         yield note("more-data" if ratio > 1 else "less-data", ratio=max(ratio, 1 / ratio), where=where)
     elif after.input_rows and not before.input_rows:

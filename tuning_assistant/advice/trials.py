@@ -203,7 +203,7 @@ class _Model:
         return self._whole_seconds(runtime) * _WORTH_A_CHANGE ** len(changes)
 
     def _hope(self, changes: Tried) -> float:
-        joins = [[bool(stage.join_seconds) for stage in self._plan(each).stages] for each in (changes, *self._tried)]
+        joins = [[stage.joins_otherwise for stage in self._plan(each).stages] for each in (changes, *self._tried)]
         return self._score(changes, corrected=True) / (1 if joins[0] in joins[1:] else _NEW_JOINS)
 
     def _acts_alike(self, one: Tried, other: Tried) -> bool:

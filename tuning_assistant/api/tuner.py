@@ -20,7 +20,6 @@ from tuning_assistant.api.plan import Plan
 from tuning_assistant.api.recommending import recommended
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model.prediction import Predictor
-from tuning_assistant.model.work.growth import tables_named
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.sources import folder, remote_application
@@ -73,9 +72,10 @@ class Tuner:
         `yarn` holds an administrator's changes, under YARN's own key names. `workers` resizes the cluster.
         `data_scale` multiplies the data that the work reads, or only the tables that `growing` names.
         """
-        if (tables := tables_named(growing, self._predictor.snapshot.work)) and data_scale == 1:
+        prediction = self._predictor.evaluate({} if changes is None else changes, yarn, workers, data_scale, growing)
+        if prediction.growing and data_scale == 1:
             raise SettingError("growing= names the tables that data_scale multiplies. Add, say, data_scale=10.")
-        return Plan(self._predictor.evaluate({} if changes is None else changes, yarn, workers, data_scale, tables))
+        return Plan(prediction)
 
     def recommend(
         self, goal: str = "balanced", *, data_scale: float = 1, growing: str | Collection[str] | None = None

@@ -25,6 +25,7 @@ from tuning_assistant.model.demand import DYNAMIC, Demand, can_release_executors
 from tuning_assistant.model.grant import Grant, granted, taken_as_granted
 from tuning_assistant.model.kyuubi.engines import Engines, Gateway, Sharing
 from tuning_assistant.model.unmodelled import in_doubt, not_predicted
+from tuning_assistant.model.work.growth import tables_named
 from tuning_assistant.model.work.learning import Timed, learnt
 from tuning_assistant.model.yarn import Allocation, Request
 from tuning_assistant.privacy.settings import hide_secrets
@@ -107,11 +108,12 @@ class Predictor:
         admin: Mapping[str, object] | None = None,
         workers: int | None = None,
         data_scale: float = 1,
-        growing: tuple[str, ...] = (),
+        growing: object = None,
     ) -> "Prediction":
         if isinstance(data_scale, bool) or not isinstance(data_scale, Real) or not 0.001 <= data_scale <= 10_000:
             raise SettingError(f"data_scale={data_scale!r:.40} needs a number from 0.001 to 10,000, such as 10.")
-        return self._evaluate(changes, admin, workers, work.Growth(float(data_scale), growing), self._baseline)
+        growth = work.Growth(float(data_scale), tables_named(growing, self.snapshot.work))
+        return self._evaluate(changes, admin, workers, growth, self._baseline)
 
     def _evaluate(
         self,
@@ -302,7 +304,9 @@ class Prediction:
     def runtime(self) -> work.Runtime | None:
         if (runtime := self.replayed) is None or not self.changes_anything:
             return runtime
-        return in_doubt(learnt(runtime, self.settings, self.data_scale, self.today.timed), self.not_predicted)
+        table_rows = self.snapshot.work.table_rows if self.growing else {}
+        growth = work.Growth(self.data_scale, self.growing).in_all(table_rows)
+        return in_doubt(learnt(runtime, self.settings, growth, self.today.timed), self.not_predicted)
 
     @cached_property
     def not_predicted(self) -> tuple[str, ...]:
@@ -324,7 +328,7 @@ class Prediction:
                 if then.replayed and then.replayed.seconds and run.job_seconds:
                     seconds = run.job_seconds + then.replayed.driver_seconds
                     alike = not then.changes_anything, run.warm_up_seconds - warm_up
-                    found.append(Timed(then.settings, growth.times, then.replayed, seconds, *alike))
+                    found.append(Timed(then.settings, growth.in_all(tables), then.replayed, seconds, *alike))
         return found
 
     @cached_property

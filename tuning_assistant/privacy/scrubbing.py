@@ -13,7 +13,7 @@ from tuning_assistant.privacy.text import safe_code, safe_label, safe_lines
 from tuning_assistant.snapshot.cluster import Application, Cluster
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notebook import Notebook
-from tuning_assistant.snapshot.workload import Executor, Job, Scan, Stage, Workload
+from tuning_assistant.snapshot.workload import Executor, Job, Query, Scan, Stage, Workload
 from tuning_assistant.spark.catalog import SETTINGS
 
 T = TypeVar("T")
@@ -89,15 +89,16 @@ def _cleaned_workload(workload: Workload, clean: Clean) -> Workload:
     def scan(each: Scan) -> Scan:
         return replace(each, location=each.location and clean(each.location))
 
+    def query(each: Query) -> Query:
+        plan = _each(lambda one: replace(one, table=clean(one.table)) if one.table else one, each.plan)
+        return replace(each, description=clean(each.description), scans=_each(scan, each.scans), plan=plan)
+
     return replace(
         workload,
         jobs=_each(job, workload.jobs),
         stages=_each(stage, workload.stages),
         executors=_each(executor, workload.executors),
-        queries=_each(
-            lambda query: replace(query, description=clean(query.description), scans=_each(scan, query.scans)),
-            workload.queries,
-        ),
+        queries=_each(query, workload.queries),
     )
 
 

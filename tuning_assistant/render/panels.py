@@ -41,8 +41,8 @@ def head(
     can_refresh: bool,
 ) -> str:
     told = [*notices, not prediction.changes and prediction.advice, sentences.engines(prediction)]
-    if not sentences.is_unpredictable(prediction):
-        told += [*sentences.caveats(prediction), *worded(_new_risks(prediction))]
+    told += [] if sentences.is_unpredictable(prediction) else sentences.caveats(prediction)
+    told += worded(_new_risks(prediction))
     return fill(
         "head",
         answer=answer.answer(diagnosis, prediction),

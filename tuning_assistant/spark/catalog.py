@@ -140,6 +140,7 @@ SETTINGS: dict[str, Setting] = {
     # Joins
     BROADCAST_LIMIT: Setting(Kind.BYTES, "10m", _NOW),
     ADAPTIVE_BROADCAST_LIMIT: Setting(Kind.BYTES, None, _NOW, since=(3, 2)),
+    "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin": Setting(Kind.NUMBER, "0.2", _NOW, since=(3, 0)),
 }
 
 CURRENT_KEYS = {setting.former_key: key for key, setting in SETTINGS.items() if setting.former_key}

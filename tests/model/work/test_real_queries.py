@@ -230,3 +230,14 @@ def test_a_comparison_names_the_table_that_grew_and_predicts_as_what_if_did():
     told = sample.what_if(data_scale=8, growing="lineitem").runtime.seconds
     assert "8.0 times more data in lineitem" in repr(ta.compare(sample, whole))
     assert f" {told:.1f} s (" in repr(ta.compare(sample, whole))
+
+
+def test_an_earlier_run_with_a_larger_lookup_table_says_nothing_of_more_data():
+    alone = tuner_of(runs("tpch-5", "default")[-1])
+    run = summarise(alone._predictor)
+    earlier = replace(run, table_rows=run.table_rows | {"supplier": 5 * run.table_rows["supplier"]})
+    told = ta.Tuner(replace(alone._predictor.snapshot, earlier=(earlier,)))
+    assert told.what_if(data_scale=5).runtime.seconds == pytest.approx(
+        alone.what_if(data_scale=5).runtime.seconds, rel=0.05
+    )
+    assert alone.what_if(data_scale=5, growing=frozenset({"orders"})).growing == ("orders",)

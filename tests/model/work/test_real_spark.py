@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from tuning_assistant.errors import SourceError
-from tuning_assistant.model.work import Growth, Replayer
+from tuning_assistant.model.work import Growth, Replayer, joins
 from tuning_assistant.model.work.splits import ScanRule, grouped, scan_partitions, task_count
 from tuning_assistant.render.notes import worded
 from tuning_assistant.sources.eventlog import HadoopStore, find_event_log, read_event_log
@@ -172,16 +172,46 @@ def test_a_join_is_broadcast_from_the_threshold_at_which_spark_does_so(spark, tm
         assert any(plan.sorts_no_more for plan in plans) == (share > 1)
 
 
-def test_a_released_cache_is_sized_by_its_readers(spark):
-    cached = spark.range(0, 400_000, 1, 2).selectExpr("rand(1) as x").cache()
+def test_released_caches_are_sized_by_their_readers_and_not_added_up(spark):
     spark.sparkContext.setJobGroup("released", "")
-    cached.count()
-    before, work = observed(spark, "released", lambda: cached)
-    cached_bytes = sum(each.memSize() for each in spark.sparkContext._jsc.sc().getRDDStorageInfo())
-    cached.unpersist(blocking=True)
+    for seed in range(3):
+        cached = spark.range(0, 400_000, 1, 2).selectExpr(f"rand({seed}) as x").cache()
+        cached.count()
+        before, work = observed(spark, "released", lambda cached=cached: cached)
+        cached_bytes = sum(each.memSize() for each in spark.sparkContext._jsc.sc().getRDDStorageInfo())
+        cached.unpersist(blocking=True)
     forgotten = replace(work, cached=(), stages=tuple(replace(each, cached_rdds=()) for each in work.stages))
     (warning,) = Replayer(forgotten, before).on_more_data(Growth(1000)).memory(before).dangers
     assert warning.values["cached_mb"] == pytest.approx(1000 * cached_bytes / 2**20, rel=0.1)
+
+
+def few_keys_joined(spark, keys):
+    """Spark takes the result of a join to be huge, so only AQE can broadcast the left side."""
+    left = spark.range(0, 100_000, 1, 2).join(spark.range(keys * 20), "id").selectExpr(f"id % {keys} * 7 as key")
+    return lambda: left.join(spark.range(0, 2_000_000, 1, 2).selectExpr("id % 20000 as key"), "key")
+
+
+@pytest.mark.parametrize(("keys", "partitions"), [(3, 4), (3, 60), (12, 20), (12, 200)])
+def test_aqe_broadcasts_no_side_that_leaves_most_partitions_empty(spark, keys, partitions):
+    frame, name = few_keys_joined(spark, keys), f"{keys} keys in {partitions}"
+    before, first = observed(spark, name, frame, {"spark.sql.adaptive.enabled": "false", PARTITIONS: "50"})
+    after, second = observed(
+        spark, f"{name} again", frame, {"spark.sql.adaptive.enabled": "true", PARTITIONS: str(partitions)}
+    )
+    is_broadcast = "SortMergeJoin" not in second.queries[-1].operators
+    assert is_broadcast == (partitions < 50)
+    assert any(plan.sorts_no_more for plan in Replayer(first, before).plan_stages(after, CORES)) == is_broadcast
+
+
+@pytest.mark.parametrize("partitions", [2, 10, 150])
+def test_a_join_reads_only_the_partitions_that_its_few_keys_reach(spark, partitions):
+    frame, fixed = few_keys_joined(spark, 4), {"spark.sql.adaptive.enabled": "false"}
+    before, first = observed(spark, f"reach {partitions}", frame, {**fixed, PARTITIONS: "40"})
+    after, second = observed(spark, f"reach {partitions} again", frame, {**fixed, PARTITIONS: str(partitions)})
+    had, read = (each.stages[-1].totals.shuffle_read_records for each in (first, second))
+    more_seconds = Replayer(first, before).plan_stages(after, CORES)[-1].join_seconds
+    # What a row costs depends on this machine's pace, by up to four times.
+    assert 0.2 < more_seconds / ((read - had) * (joins.SORT_SECONDS + joins.READ_SECONDS)) < 5
 
 
 def test_more_partitions_do_not_divide_a_few_keys(spark):

@@ -1,7 +1,6 @@
 """More data, in every table or in only some, and how much of each stage's work follows it."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tuning_assistant.errors import SettingError
@@ -10,7 +9,8 @@ from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Workload
 from tuning_assistant.units import listed
 
-_SAME_ROWS = 0.1
+_SAME_ROWS = 1.1
+_TELLING_SHARE = 0.01  # of all rows, under which a table's change explains nothing
 
 
 class Growth(NamedTuple):
@@ -20,11 +20,21 @@ class Growth(NamedTuple):
     @classmethod
     def between(cls, before: Mapping[str, int], after: Mapping[str, int], in_all: float) -> "Growth":
         """Return how one run's data differs from another's, from each table's rows. A table may have been renamed."""
-        kept = {name for name, rows in before.items() if abs(after.get(name, 0) - rows) <= _SAME_ROWS * rows}
+        least = _TELLING_SHARE * max(sum(before.values()), sum(after.values()))
+        more = {name: after.get(name, 0) - rows for name, rows in before.items()}
+        kept = {name for name, rows in before.items() if abs(more[name]) <= max((_SAME_ROWS - 1) * rows, least)}
         was, now = (sum(rows for name, rows in each.items() if name not in kept) for each in (before, after))
-        if kept and was and now:
-            return cls(now / was, tuple(name for name in before if name not in kept))
-        return cls(in_all if abs(math.log(in_all)) > _SAME_ROWS else 1)
+        named = tuple(name for name in before if name not in kept)
+        are_alike = len({more[name] > 0 for name in named if name in after}) < 2
+        if kept and was and now and are_alike and not _is_same(now / was):
+            return cls(now / was, named)
+        return cls(1 if _is_same(in_all) else in_all)
+
+    def in_all(self, table_rows: Mapping[str, int]) -> float:
+        """Return how the rows of all the tables together grow."""
+        if not (self.tables and (rows := sum(table_rows.values()))):
+            return self.times
+        return 1 + (self.times - 1) * sum(table_rows[name] for name in self.tables) / rows
 
     def of(self, plan: Sequence[Operator], top: Operator) -> float:
         """Return how an operator's rows grow. A join follows whichever of its sides does."""
@@ -45,8 +55,14 @@ class Growth(NamedTuple):
         return sum(count * times for count, times in rows) / sum(count for count, _ in rows) if rows else self.times
 
 
+def _is_same(ratio: float) -> bool:
+    return 1 / _SAME_ROWS <= ratio <= _SAME_ROWS
+
+
 def tables_named(names: object, workload: Workload) -> tuple[str, ...]:
-    wanted = list(names) if isinstance(names, list | tuple | set) else [names] * (names is not None)
+    wanted = list(names) if isinstance(names, Collection) and not isinstance(names, str) else [names]
+    if names is None or not wanted:
+        return ()
     known = list(workload.table_rows)
     if unknown := [name for name in wanted if name not in known]:
         read = f"It read {listed(known[:12])}." if known else "No plan names its tables."

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from tuning_assistant.snapshot.plans import JOINS, Operator
-from tuning_assistant.snapshot.workload import Query
+from tuning_assistant.snapshot.workload import Query, Stage
 from tuning_assistant.spark.catalog import ADAPTIVE, ADAPTIVE_BROADCAST_LIMIT, BROADCAST_LIMIT
 from tuning_assistant.spark.settings import Settings
 
@@ -18,6 +18,8 @@ _NARROW_BYTES, _WIDENING = 24, 0.7  # a wider row costs more, by this power of i
 # Spark takes a table's size on disk, times the share of its width that is read. Only a footer tells the whole width.
 _COLUMN_SHARE, _LEAST_SHARE = 0.055, 0.014
 DOUBT = 1.6  # how far, as a ratio, such an estimate may be from Spark's own
+_LEAST_FILLED = "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin"
+_NEARLY_ALL = 0.9  # of a shuffle's rows
 _SERVING = ("Sort", "AQEShuffleRead", "CustomShuffleReader", "BroadcastExchange")
 _BUILDABLE = {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}  # else only the right side
 
@@ -31,11 +33,15 @@ class Method(Enum):
 class Limits(NamedTuple):
     planned: int
     adaptive: int
+    fewest_keys: float  # of a side that AQE broadcasts. Mirrors DynamicJoinSelection, which counts the empty partitions
 
     @classmethod
     def of(cls, settings: Settings) -> "Limits":
         planned = settings.size_bytes(BROADCAST_LIMIT)
-        return cls(planned, settings.size_bytes(ADAPTIVE_BROADCAST_LIMIT, planned) if settings.flag(ADAPTIVE) else -1)
+        if not settings.flag(ADAPTIVE):
+            return cls(planned, -1, 0)
+        fewest_keys = _keys_to_fill(settings.number(_LEAST_FILLED), settings.integer(settings.shuffle_key))
+        return cls(planned, settings.size_bytes(ADAPTIVE_BROADCAST_LIMIT, planned), fewest_keys)
 
 
 class Side(NamedTuple):
@@ -46,12 +52,12 @@ class Side(NamedTuple):
     stage: int | None  # the id of the stage that produces its rows
     tables: str
     top: Operator
+    keys: float  # how many different ones it has at most
 
     def grown(self, times: float) -> "Side":
         estimate_bytes = self.estimate_bytes and self.estimate_bytes * times
-        return self._replace(
-            rows=round(self.rows * times), real_bytes=self.real_bytes * times, estimate_bytes=estimate_bytes
-        )
+        sized = self._replace(real_bytes=self.real_bytes * times, estimate_bytes=estimate_bytes)
+        return sized._replace(rows=round(self.rows * times), keys=self.keys * times)
 
     @property
     def weight(self) -> float:
@@ -66,6 +72,14 @@ class Join(NamedTuple):
     buildable: tuple[int, ...]
     is_forced: bool = False  # by a hint or a NOT IN, so that it is broadcast at any size
     shares_shuffle: bool = False  # its larger side's, with a window
+    is_inner: bool = False  # or a semi join: both give nothing for a partition in which either side is empty
+    skips: bool = False  # whether a sort-merge leaves a right partition unread where the left one is empty
+    tasks: int = 1  # that would sort and merge
+
+    @property
+    def reached(self) -> float:
+        """The share of the right side's rows that a sort-merge reads."""
+        return 1 - math.pow(1 - 1 / self.tasks, max(self.sides[0].keys, 1)) if self.skips else 1
 
     @property
     def small(self) -> int:
@@ -80,11 +94,12 @@ class Join(NamedTuple):
         sides = [self.sides[at] for at in self.buildable]
         if any(each.estimate_bytes and each.estimate_bytes * error <= limits.planned for each in sides):
             return Method.BROADCAST
-        fits = any(each.real_bytes <= limits.adaptive for each in sides)
+        fewest_keys = limits.fewest_keys * self.is_inner
+        fits = any(each.real_bytes <= limits.adaptive and each.keys * error >= fewest_keys for each in sides)
         return Method.LATE_BROADCAST if fits else Method.SORT_MERGE
 
 
-def joins(query: Query, limits: Limits, ran_in: Mapping[int, int], read_bytes: Mapping[int, int]) -> Iterator[Join]:
+def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes: Mapping[int, int]) -> Iterator[Join]:
     """`limits` are those that the query ran with.
 
     `ran_in` gives each join's stage by its place, and `read_bytes` each stage's input by its id.
@@ -95,14 +110,14 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, int], read_bytes: M
         if not (is_broadcast or operator.name == "SortMergeJoin") or len(operator.inputs) != 2 or place not in ran_in:
             continue
         sides, buildable = [_side(query, at, read_bytes) for at in operator.inputs], _BUILDABLE.get(operator.mode, (1,))
-        built = int(operator.origin != "BuildLeft")
+        built, stage = int(operator.origin != "BuildLeft"), ran_in[place]
         method = Method.SORT_MERGE
         if is_broadcast:
             method = Method.BROADCAST if sides[built].exchange is None else Method.LATE_BROADCAST
         if method is Method.BROADCAST:
             estimate = sides[built].estimate_bytes or sides[built].real_bytes
             if operator.is_null_aware or estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned:
-                yield Join(ran_in[place], method, (sides[0], sides[1]), (built,), is_forced=True)
+                yield Join(stage.id, method, (sides[0], sides[1]), (built,), is_forced=True)
                 continue
             sides[built] = sides[built]._replace(estimate_bytes=min(estimate, limits.planned / DOUBT))
             buildable = (built,)
@@ -112,10 +127,29 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, int], read_bytes: M
                 each._replace(estimate_bytes=each.estimate_bytes and max(each.estimate_bytes, least)) for each in sides
             ]
         if buildable:
-            join = Join(ran_in[place], method, (sides[0], sides[1]), buildable)
+            is_inner = operator.mode in ("Inner", "LeftSemi")
+            join = Join(stage.id, method, (sides[0], sides[1]), buildable, is_inner=is_inner)
+            if method is not Method.BROADCAST and operator.mode != "RightOuter" and not stage.is_peek:
+                join = _with_keys(join, stage)
             apart = first_inputs(plan, operator.inputs[join.small])
             windows = (each for each in plan if each.name == "Window" and join.stage in each.stages)
             yield join._replace(shares_shuffle=not is_broadcast and any(each not in apart for each in windows))
+
+
+def _with_keys(join: Join, stage: Stage) -> Join:
+    """A stage that read only a part of the right side's shuffle shows how few keys the left side has."""
+    left, right = join.sides
+    if left.exchange is None or right.exchange is None or not right.rows:
+        return join
+    share = (stage.totals.shuffle_read_records - left.rows) / right.rows
+    if 0 < share < _NEARLY_ALL and stage.tasks > 1:  # and some more keys may have fallen where others had
+        left = left._replace(keys=min(left.keys, _keys_to_fill(share, stage.tasks) + share / (1 - share)))
+    return join._replace(sides=(left, right), skips=True, tasks=stage.tasks)
+
+
+def _keys_to_fill(share: float, partitions: int) -> float:
+    """Return how many keys, falling at random, reach this share of the partitions."""
+    return math.log(max(1 - share, 1e-9)) / math.log(1 - 1 / partitions) if partitions > 1 else 0
 
 
 def _side(query: Query, at: int, read_bytes: Mapping[int, int]) -> Side:
@@ -126,7 +160,9 @@ def _side(query: Query, at: int, read_bytes: Mapping[int, int]) -> Side:
     is_shuffled = top.name == "Exchange" and top.origin in ("ENSURE_REQUIREMENTS", "")
     tables = ", ".join(list(dict.fromkeys(each.table for each in below if each.table))[:2])
     exchange, stage = at if is_shuffled else None, next(iter(top.stages[-1:]), None)
-    return Side(*size_of(below), _estimate(query, below, read_bytes), exchange, stage, tables, top)
+    rows, real_bytes = size_of(below)
+    # AQE keeps no sort-merge for a side without rows.
+    return Side(rows, real_bytes, _estimate(query, below, read_bytes), exchange, stage, tables, top, rows or math.inf)
 
 
 def _estimate(query: Query, below: Sequence[Operator], read_bytes: Mapping[int, int]) -> float | None:

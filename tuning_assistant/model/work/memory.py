@@ -10,7 +10,7 @@ from tuning_assistant.model.work.spills import Held, Room, Spills, has_spilled, 
 from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.model.work.stages import StagePlanner
 from tuning_assistant.snapshot.notes import Note, note
-from tuning_assistant.snapshot.workload import Workload
+from tuning_assistant.snapshot.workload import Stage, Workload
 from tuning_assistant.spark.messages import HEAP_ERRORS, Failure, Kind, how_it_ended
 from tuning_assistant.spark.settings import Settings
 from tuning_assistant.units import MIB
@@ -230,14 +230,21 @@ def _cached_mb(workload: Workload, planner: StagePlanner, executors: int) -> flo
     listed = sum(rdd.memory_bytes or 0 for rdd in workload.cached)
     sent = max((query.largest_broadcast_bytes for query in workload.queries), default=0) * (not has_cache)
     peaks = sum(sorted(max(each.peak.storage_bytes - sent, 0) for each in workload.executors if each.peak)[-executors:])
-    # A stage that reads a cache counts its blocks as input, whereas the peaks are of the whole session.
-    read = dict[int, int]()
-    for stage in planner.stages:
-        if stage.cached_by is not None and not stage.is_peek:
-            read[stage.cached_by] = max(read.get(stage.cached_by, 0), stage.totals.input_bytes)
-    unlisted = peaks if is_untold else sum(read.values()) or peaks
+    unlisted = peaks if is_untold else _read_at_once(planner.stages) or peaks
     size_bytes = max(listed, unlisted) if is_forgotten or is_untold else listed or unlisted
     return size_bytes / MIB or (None if has_cache else 0.0)
+
+
+def _read_at_once(stages: Sequence[Stage]) -> int:
+    """Return the most bytes of caches that were filled and had readers to come.
+
+    A stage that reads a cache counts its blocks as input, whereas the executors' peaks are of the whole session.
+    """
+    read, last = dict[int, int](), dict[int, int]()
+    for stage in stages:
+        if (filler := stage.cached_by) is not None and not stage.is_peek:
+            read[filler], last[filler] = max(read.get(filler, 0), stage.totals.input_bytes), stage.id
+    return max((sum(size for each, size in read.items() if each <= now <= last[each]) for now in read), default=0)
 
 
 def _beside_heap_mb(kill: Failure, settings: Settings) -> float:

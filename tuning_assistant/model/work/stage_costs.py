@@ -19,6 +19,7 @@ from tuning_assistant.units import MIB
 
 _JOIN_DOUBT = 0.6  # of the seconds that a change of method adds or saves
 _SORTING_SHARE, _SLOWEST_SORT = 0.95, 4  # of a sort-merge join's stage, up to this many times the usual
+_TELLING_SHARE = 0.05  # of a side's rows
 _LEAST_ON_ROWS = 0.8  # of a stage's CPU time, since most of what a task costs for being one is spent outside that
 _SHUFFLED_SHARE = 0.4  # of the rows' size in memory, once they are compressed
 _DEAR = {"Window", "SortAggregate", "ObjectHashAggregate", "BroadcastNestedLoopJoin", "Generate"}
@@ -60,10 +61,10 @@ class StageCosts:
             at: _sorting_pace(stages[at], self.flows[at], self.overheads[at], seconds) for at, seconds in usual.items()
         }
 
-    def _computing(self, query: Query) -> dict[int, int]:
-        """Return the id of the last stage that ran each join, by its place. One that reads a cache does not."""
+    def _computing(self, query: Query) -> dict[int, Stage]:
+        """Return the last stage that ran each join, by its place. One that reads a cache does not."""
         return {
-            at: each
+            at: self._stages[self._places[each]]
             for at, operator in enumerate(query.plan)
             if operator.name.endswith("Join")
             for each in operator.stages
@@ -75,7 +76,7 @@ class StageCosts:
         dropped = set[tuple[int, int]]()  # shuffles, by their writer and their place in its plan
         bounded = {plan.stage_id for plan in plans if plan.is_bounded}
         for at, query, join in self._joins:
-            if rules[at].limits == self._rules[at].limits and more.times == 1:
+            if rules[at].limits == self._rules[at].limits and more.times == 1 and plans[at].tasks == join.tasks:
                 continue
             # A limit keeps a side's size.
             left, right = (
@@ -173,23 +174,27 @@ class StageCosts:
         """`seen` is the join as it ran, and `join` the same on the plan's data."""
         was = seen.under(self._rules[at].limits)
         likely, *others = (_method(join, was, rules.limits, error) for error in (1, joins.DOUBT, 1 / joins.DOUBT))
-        if all(method is join.method for method in (likely, *others)):
+        is_merged = join.method is Method.SORT_MERGE
+        join = join._replace(tasks=plans[at].tasks)
+        reaches_others = is_merged and abs(join.reached - seen.reached) > _TELLING_SHARE
+        if all(method is join.method for method in (likely, *others)) and not reaches_others:
             return
-        pace = self._sorting[at] if join.method is Method.SORT_MERGE else 1
-        old, built_rows = _row_seconds(join, join.method, pace), _built_rows(seen, join.method)
+        pace = self._sorting[at] if is_merged and seen.reached > _TELLING_SHARE else 1
+        old, built_rows = _row_seconds(join, join.method, pace, seen.reached), _built_rows(seen, join.method)
         join = join.planned() if likely is Method.BROADCAST else join
         new = _row_seconds(join, likely, pace)
         change = changes[at]
         change.doubt_seconds += max(abs(sum(_row_seconds(join, each, pace)) - sum(new)) for each in others)
+        change.doubt_seconds += _JOIN_DOUBT * abs(sum(new) - sum(old))
         if likely is join.method:
+            change.seconds += new[2] - old[2]
             return
         kind = "join-would-shuffle" if likely is Method.SORT_MERGE else "join-would-broadcast"
         change.note = _note(kind, join._replace(buildable=(seen.small,)) if likely is Method.SORT_MERGE else join)
-        change.doubt_seconds += _JOIN_DOUBT * abs(sum(new) - sum(old))
-        if join.method is Method.SORT_MERGE and join.shares_shuffle:
+        if is_merged and join.shares_shuffle:
             return  # the window would still need that shuffle and its sort
-        change.unsorted += join.method is Method.SORT_MERGE
-        sorts = (likely is Method.SORT_MERGE) - (join.method is Method.SORT_MERGE)
+        change.unsorted += is_merged
+        sorts = (likely is Method.SORT_MERGE) - is_merged
         sorted_bytes = sorts * sum(side.real_bytes + side.rows * joins.POINTER_BYTES for side in join.sides)
         building = (_built_rows(join, likely) - built_rows) * joins.BUILD_SECONDS
         change.driver_seconds = max(change.driver_seconds, building, key=abs)  # one stage's are built side by side
@@ -247,8 +252,11 @@ def _built_rows(join: Join, method: Method) -> float:
     return 0 if method is Method.SORT_MERGE else small.rows * small.weight
 
 
-def _row_seconds(join: Join, method: Method, pace: float) -> tuple[float, float, float]:
-    """Return the task seconds that a method takes in the left side's stage, the right side's, and the join's."""
+def _row_seconds(join: Join, method: Method, pace: float, reached: float = 0) -> tuple[float, float, float]:
+    """Return the task seconds that a method takes in the left side's stage, the right side's, and the join's.
+
+    `reached` stands in for the join's own.
+    """
     rows = [side.rows for side in join.sides]
     moved = [
         count
@@ -256,9 +264,8 @@ def _row_seconds(join: Join, method: Method, pace: float) -> tuple[float, float,
         * (method is not Method.BROADCAST and (side.exchange is not None or join.method is Method.BROADCAST))
         for count, side in zip(rows, join.sides, strict=True)
     ]
-    sorting, collecting = (
-        sum(rows) * joins.SORT_SECONDS * pace,
-        _built_rows(join, method) * joins.COLLECT_SECONDS,
-    )
-    own = sorting if method is Method.SORT_MERGE else collecting
-    return moved[0] * joins.WRITE_SECONDS, moved[1] * joins.WRITE_SECONDS, own + sum(moved) * joins.READ_SECONDS * pace
+    share = (reached or join.reached) if method is Method.SORT_MERGE else 1
+    sorting = (rows[0] + rows[1] * share) * joins.SORT_SECONDS * pace
+    own = sorting if method is Method.SORT_MERGE else _built_rows(join, method) * joins.COLLECT_SECONDS
+    reading = (moved[0] + moved[1] * share) * joins.READ_SECONDS * pace
+    return moved[0] * joins.WRITE_SECONDS, moved[1] * joins.WRITE_SECONDS, own + reading

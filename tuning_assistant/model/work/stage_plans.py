@@ -28,7 +28,7 @@ class StagePlan(NamedTuple):
     is_bounded: bool = False  # by a limit, so that its growth is its own
     # Task seconds more than it took, or fewer.
     overhead_seconds: float = 0  # for tasks and shuffle blocks
-    join_seconds: float = 0  # for a join that runs another way
+    join_seconds: float = 0  # for a join that runs another way, or reads more or less of a side
     combining_seconds: float = 0  # for the rows that smaller tasks cannot combine before a shuffle
     doubt_seconds: float = 0  # how far off the joins' may be
     driver_seconds: float = 0  # not a task's: the driver's, to build what such a join broadcasts
@@ -37,6 +37,10 @@ class StagePlan(NamedTuple):
     sorted_bytes: float = 0  # of memory, that such joins take to sort or no longer take
     added_width: float = 0  # of the widest stage that they add, in tasks as large as its largest
     added: tuple[tuple[int, float], ...] = ()  # the stages that such joins put after it: tasks, and seconds each
+
+    @property
+    def joins_otherwise(self) -> bool:
+        return bool(self.join_seconds and self.note and self.note.kind.startswith("join-would-"))
 
     @property
     def tasks_with_rows(self) -> int:

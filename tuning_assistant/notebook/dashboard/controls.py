@@ -217,7 +217,7 @@ class Growing(Control):
         return ", ".join(prediction.growing) or self.ALL
 
     def move(self, draft: Draft, text: str) -> None:
-        draft.growing = () if text in ("", self.ALL) else (text,)
+        draft.growing = () if text in ("", self.ALL) else tuple(text.split(", "))
 
 
 class AdminControl(Control):

@@ -32,6 +32,9 @@ class Editor:
             wanted = Draft(spark, dict(planned.yarn), planned.workers, planned.data_scale, planned.growing)
         else:
             return
+        if not set(wanted.growing) <= predictor.snapshot.work.table_rows.keys():
+            wanted = wanted.copy()
+            wanted.data_scale, wanted.growing = 1, ()
         try:
             self.take(wanted)
             self.draft.spark = dict(self.prediction.changes)
