@@ -258,3 +258,13 @@ def test_the_log_and_the_ui_agree(spark, tmp_path):
         assert {(s.stage_id, s.files) for s in ours.scans} == {(s.stage_id, s.files) for s in theirs.scans}
     assert len(logged.queries[-1].scans) == 2  # a sort samples its input first
     assert "hunter2" not in repr((live, running))
+
+
+def test_the_top_rows_of_a_sort_are_written_by_one_task(spark):
+    def frame():
+        return spark.range(0, 1000, 1, 2).selectExpr("id % 90 as key").groupBy("key").count().sort("key").limit(5)
+
+    before, first = observed(spark, "top", frame, {"spark.sql.adaptive.enabled": "false", PARTITIONS: "4"})
+    after, second = observed(spark, "top again", frame, {"spark.sql.adaptive.enabled": "false", PARTITIONS: "20"})
+    counts = [plan.tasks for plan in Replayer(first, before).plan_stages(after, CORES)]
+    assert counts == [stage.tasks for stage in second.stages] == [2, 20, 1]

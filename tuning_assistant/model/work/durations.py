@@ -113,9 +113,9 @@ class TaskTimes:
             and usual
             and totals.cpu_ms < totals.run_ms / 2
         ):
-            # Opening a file or a shuffle costs a task about as much again as launching it.
-            launching = 2 * self.count * (spread.duration_ms[MEDIAN] - spread.run_ms[MEDIAN]) / 1000
-            pace = max(pace, launching / usual)
+            # Opening a file or a shuffle costs a task about as much again as launching it. The quicker tasks bound it.
+            each_ms = min(2 * (spread.duration_ms[MEDIAN] - spread.run_ms[MEDIAN]), spread.duration_ms[MEDIAN - 1])
+            pace = max(pace, self.count * each_ms / 1000 / usual)
         timed = self.total - (totals.run_ms - totals.shuffle_write_ms) / 1000  # Spark times about half of the overhead
         most = max(self.total - rows, self.total / 2, min(2 * timed + self._waits, self.total * _MOST_OVERHEAD_SHARE))
         return min(usual * pace, most), pace

@@ -186,6 +186,8 @@ class StagePlanner:
             return governed("other", "plan-hidden")
         if query and {each.name for each in query.plan if stage.id in each.stages} in _LATE_BROADCASTS:
             return governed("other", "late-broadcast")
+        if query and count == 1 and _merges_top_rows(stage, query):
+            return governed("other", "single-partition")
         scans = [scan for scan in query.scans if scan.stage_id == stage.id] if query else []
         if source := next((scan.format for scan in scans if scan.format in _OWN_SPLITS), None):
             return governed("other", f"{source}-source")
@@ -284,6 +286,12 @@ def _grows_with_data(cause: str, stage: Stage) -> bool:
         return 0 < stage.totals.input_bytes < stage.tasks * 2 * ROW_GROUP_BYTES["parquet"]
     # BigQuery is not read through a file system, so Spark counts none of its bytes.
     return cause == "bigquery-source" or (cause in _GROW_WITH_DATA and stage.totals.input_bytes > 0)
+
+
+def _merges_top_rows(stage: Stage, query: Query) -> bool:
+    """A sort with a limit has no Exchange in the plan, although a write of it gathers each task's best rows in one."""
+    tops = (each for each in query.plan if each.name == "TakeOrderedAndProject")
+    return any(each.stages[1:][-1:] == (stage.id,) for each in tops)
 
 
 def _reads_by_settings(stage: Stage, query: Query) -> bool:
