@@ -93,6 +93,8 @@ def test_a_query_that_fails_raises_its_own_error(kernel):
         ("counts.agg(F.countDistinct('k'), F.countDistinct('count'))", []),
         ("counts.agg(F.sum('k')).limit(100)", []),
         ("spark.sql('WITH t AS (SELECT DISTINCT id FROM range(9)) SELECT rand(1) FROM t')", ["scan", "shuffle"]),
+        ("counts.offset(3)", ["scan", "shuffle"]),
+        ("counts.orderBy('k').offset(3)", []),
         ("counts.limit(3)", ["scan", "shuffle"]),
         ("counts.dropDuplicates(['count'])", ["scan", "shuffle"]),
         ("counts.agg(F.first('k'))", ["scan", "shuffle"]),
@@ -103,6 +105,20 @@ def test_a_query_that_fails_raises_its_own_error(kernel):
 )
 def test_partitions_that_decide_the_rows_are_left_alone(kernel, frame, barred):
     assert kernel.value(f"sorted(Experiments({frame}).sensitive_to())") == barred
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        ("spark.range(3)", "No others would change its stages"),
+        ("spark.sql('SELECT 1')", "No others would change its stages"),
+        ("spark.range(9).join(F.broadcast(spark.range(3)), 'id')", "No others would change its stages"),
+        ("spark.range(9).repartition(2).select(F.spark_partition_id())", "since with spark_partition_id() each could"),
+        ("spark.range(9).sample(0.5, 1)", "The split size was left alone, since with sample() it could"),
+    ],
+)
+def test_a_trial_with_nothing_to_try_says_why(kernel, frame, words):
+    assert words in kernel.value(f"ta.trial({frame}, budget='1.5 min', progress=False).sentence")
 
 
 @pytest.mark.parametrize("call", ["ta.trial([1])", "ta.trial(counts, runs=0)", "ta.trial(counts, budget='soon')"])
@@ -127,6 +143,28 @@ def test_a_run_without_a_job_is_no_baseline(kernel):
     runs = kernel.value("ta.history('gap', 'runs')[['changes', 'why', 'core_hours', 'seconds']].to_dict('list')")
     assert runs["changes"] == [{}] * 3 and runs["why"][1] == "It ran no Spark job."
     assert runs["core_hours"][0] == pytest.approx(2 * runs["seconds"][0] / 3600)
+
+
+def test_a_cell_that_always_catches_a_failure_is_compared_with_itself_alone(kernel):
+    cell = "%%tune fallback --folder runs\ntry: spark.range({}).select(F.assert_true(F.col('id') < 5)).collect()\n"
+    for rows in (9, 9, 3):
+        kernel.run(cell.format(rows) + "except Exception: pass\nspark.range(99).collect();")
+    runs = kernel.value("ta.history('fallback', 'runs')[['outcome', 'why']].to_dict('list')")
+    assert runs["outcome"] == ["finished"] * 3 and "not compared" not in runs["why"][1]
+    assert "an action failed in the earlier run" in runs["why"][2]
+
+
+def test_a_cache_and_more_queries_are_named_and_a_cached_plan_hides_no_setting(kernel):
+    cell = "%%tune kept --folder runs\nfor _ in range({}): kept.groupBy('count').count().collect()"
+    adaptive = "spark.conf.set('spark.sql.adaptive.enabled', {})\n"
+    kernel.run(adaptive.format(True) + "kept = spark.range(900).groupBy((F.col('id') % 7).alias('j')).count()")
+    kernel.run(cell.format(1))
+    kernel.run("kept.cache().count()")
+    kernel.run(cell.format(3))
+    kernel.run(cell.format(3).replace("\n", "\n" + adaptive.format(False)) + "\n" + adaptive.format(True))
+    kernel.run(adaptive.format(False) + "kept.unpersist()")
+    _, cached, fixed = kernel.value("ta.history('kept', 'runs').why.tolist()")
+    assert "queries went from 1 to 3. It used a cache" in cached and "adaptive.enabled=false" in fixed
 
 
 def test_a_cell_that_stops_its_session_keeps_what_was_seen_of_it(tmp_path):

@@ -116,11 +116,21 @@ def obstacle(before: Snapshot, after: Snapshot) -> Note | None:
     for which, snapshot in (("later", after), ("earlier", before)):
         if snapshot.cell and snapshot.cell.outcome != "finished":
             return note(f"run-{snapshot.cell.outcome}", which=which)
+        if caught(snapshot):
+            continue
         # An adaptive query cancels the jobs that it turns out not to need, so only an action's last job tells.
         for action in workload_actions(snapshot.work):
             if action[-1].status in ("failed", "running"):
                 return note("run-failed" if action[-1].status == "failed" else "run-unfinished", which=which)
-    return None
+    more = caught(after) - caught(before)
+    return note("run-caught", which="later" if more > 0 else "earlier") if more else None
+
+
+def caught(snapshot: Snapshot) -> int:
+    """Return how many actions failed in a cell that went on, and whose last action succeeded."""
+    ends = [action[-1].status for action in workload_actions(snapshot.work)]
+    went_on = snapshot.cell and snapshot.cell.outcome == "finished" and ends[-1:] == ["succeeded"]
+    return ends.count("failed") if went_on and "running" not in ends else 0
 
 
 def _plan_changes(before: Predictor, after: Predictor) -> tuple[PlanChange, ...]:

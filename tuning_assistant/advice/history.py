@@ -24,7 +24,9 @@ def same_work(runs: Sequence[RunSummary], now: RunSummary) -> tuple[RunSummary, 
     return tuple(
         run
         for run in runs
-        if last_finished([run]) and run.code == now.code and overlap(run.shape, now.shape) > 0.9
+        if last_finished([run])
+        and (run.code, run.caught) == (now.code, now.caught)
+        and overlap(run.shape, now.shape) > 0.9
         if all(key in SETTINGS for key in changes(run, now))
         if not _differs_by_the_queue(run, now)
     )
@@ -56,19 +58,24 @@ def warming(before_seconds: float, after_seconds: float, more_warm_up: float, *,
 
 def causes(before: RunSummary, after: RunSummary) -> list[Note]:
     found = list(_differences(before, after))
-    if not any(each.kind.endswith("-data") for each in found):
+    is_one_way = (after.seconds > before.seconds) == (after.job_seconds > before.job_seconds)
+    if is_one_way and not any(each.kind.endswith("-data") for each in found):
         more, is_repeat = after.warm_up_seconds - before.warm_up_seconds, not found and before.app_id == after.app_id
         found += warming(before.job_seconds, after.job_seconds, more, is_mere_repeat=is_repeat)
     outside = (after.seconds - after.job_seconds) - (before.seconds - before.job_seconds)
-    if outside > max((SAME - 1) * before.seconds, 0.5):
-        found.append(note("more-driver-time", seconds=outside))
+    if abs(outside) > max((SAME - 1) * before.seconds, 0.5):
+        found.append(note("more-driver-time" if outside > 0 else "less-driver-time", seconds=abs(outside)))
     kind = "slower-tasks" if after.task_seconds > SAME * before.task_seconds else "no-cause"
     return found or [note(kind)] * (after.seconds > SAME * before.seconds)
 
 
 def _differences(before: RunSummary, after: RunSummary) -> Iterator[Note]:
+    if before.queries and after.queries and not 1 / SAME <= after.queries / before.queries <= SAME:
+        yield note("other-queries", now=after.queries, was=before.queries)
     ratio = after.input_rows / before.input_rows if before.input_rows and after.input_rows else 1
-    if not 1 / SAME <= ratio <= SAME:
+    if {before.reads_cache, after.reads_cache} == {True, False}:  # so that their rows and bytes are other ones
+        yield note("now-cached" if after.reads_cache else "not-cached")
+    elif not 1 / SAME <= ratio <= SAME:
         back, tables = Growth.between(after.table_rows, before.table_rows, 1 / ratio)  # under the later run's names
         ratio, tables = (1 / back, tables) if (back < 1) == (ratio > 1) and back != 1 else (ratio, ())
         where = f" of {listed(tables)}" * bool(tables)

@@ -5,7 +5,7 @@ from itertools import islice
 from statistics import fmean
 
 from tuning_assistant.advice.diagnosis import diagnose
-from tuning_assistant.advice.difference import obstacle, ran_with
+from tuning_assistant.advice.difference import caught, obstacle, ran_with
 from tuning_assistant.analysis.actions import seconds_in_jobs
 from tuning_assistant.analysis.holdings import holdings
 from tuning_assistant.analysis.same_work import fingerprint
@@ -48,6 +48,9 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         job_seconds=seconds_in_jobs(workload.jobs, ended_at),
         task_seconds=totals.run_ms / 1000,
         failed_jobs=sum(job.status == "failed" for job in workload.jobs),
+        queries=len({job.query_id for job in workload.jobs} - {None}),
+        caught=caught(snapshot),
+        reads_cache=any(stage.cached_by is not None or stage.cached_rdds for stage in workload.stages),
         settings={key: cut(value, 200) for key, value in ran.items() if key in SETTINGS or not is_generated(key, ran)},
         input_bytes=totals.input_bytes,
         input_rows=workload.input_rows,

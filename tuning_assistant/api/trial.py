@@ -1,8 +1,9 @@
 """Tuning by experiment."""
 
 import math
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,7 @@ class Trial:
     {'spark.sql.adaptive.enabled': 'true'}
     """
 
-    def __init__(self, runs: Sequence[trials.Run], barred: Sequence[str], *, is_late: bool = False) -> None:
+    def __init__(self, runs: Sequence[trials.Run], barred: Mapping[str, str], *, is_late: bool = False) -> None:
         self._runs, self._verdict = runs, trials.verdict(runs)
         self.best = self._verdict.best  # empty if today's settings won
         self.sentence = words.sentence(self._verdict, runs, barred, is_late=is_late)
@@ -83,7 +84,7 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
     if isinstance(runs, bool) or not isinstance(runs, Integral) or not 2 <= runs <= _MOST_RUNS:
         raise TuningError(f"runs={runs!r:.40} needs a whole number from 2 to {_MOST_RUNS}.")
     deadline, experiments = time.monotonic() + _seconds(budget), Experiments(df)
-    barred, done = sorted(experiments.sensitive_to()), list[trials.Run]()
+    barred, done = experiments.sensitive_to(), list[trials.Run]()
 
     def run(changes: trials.Tried, predicted: float | None, best_seconds: float) -> trials.Run:
         ran = _timed(experiments, changes, best_seconds, deadline)
@@ -132,9 +133,9 @@ def _warm_up(experiments: Experiments, left_seconds: float) -> None:
 
 
 def _seconds(budget: float | str | None) -> float:
-    seconds = (
-        parse_seconds(budget.replace(" ", ""), 1) if isinstance(budget, str) else math.inf if budget is None else budget
-    )
+    seconds = math.inf if budget is None else budget
+    if isinstance(budget, str) and (typed := re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-zA-Z]*)\s*", budget)):
+        seconds = float(typed[1]) * (parse_seconds(f"1{typed[2]}", 1) or 0)
     if isinstance(seconds, bool) or not isinstance(seconds, Real) or not seconds > 0:
         raise TuningError(f"budget={budget!r:.40} needs a number of seconds, or a time such as '10min'.")
     return float(seconds)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tuning_assistant.advice.diagnosis import Diagnosis, Found
-from tuning_assistant.advice.difference import obstacle
+from tuning_assistant.advice.difference import caught, obstacle
 from tuning_assistant.advice.operators import described
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction
@@ -35,7 +35,7 @@ def failure(diagnosis: Diagnosis) -> Found | None:
 def survived(diagnosis: Diagnosis) -> bool:
     """Whether the work was done in spite of a failure, as when a killed executor's tasks are run again."""
     snapshot = diagnosis.context.snapshot
-    return bool(snapshot.work.jobs) and obstacle(snapshot, snapshot) is None and not snapshot.messages
+    return bool(snapshot.work.jobs) and not (obstacle(snapshot, snapshot) or caught(snapshot) or snapshot.messages)
 
 
 def _leaves_aside(failed: Found, prediction: Prediction) -> bool:

@@ -3,7 +3,8 @@
 import time
 
 from tuning_assistant.advice.history import SAME, causes
-from tuning_assistant.render.notes import worded
+from tuning_assistant.render.notes import sentence, worded
+from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.summary import RunSummary
 from tuning_assistant.units import show_seconds
 
@@ -15,6 +16,8 @@ def why(before: RunSummary | None, run: RunSummary) -> str:
         return "Its jobs could not be read from Spark's UI." if run.is_unread else "It ran no Spark job."
     if before is None:
         return ""
+    if before.caught != run.caught:
+        return sentence(note("run-caught", which="later" if run.caught > before.caught else "earlier"))
     ratio = run.seconds / before.seconds if before.seconds and run.seconds else 1
     pace = times(ratio, "faster", "slower") or "About as long"
     return " ".join([f"{pace}.", *worded(causes(before, run))])

@@ -1,19 +1,21 @@
 """A trial's outcome in words, and the cell that applies it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tuning_assistant.advice.trials import Run, Verdict
 from tuning_assistant.units import counted, show_seconds
 
 
-def sentence(verdict: Verdict, runs: Sequence[Run], barred: Sequence[str], *, is_late: bool) -> str:
-    kept = " Some partition settings were left alone, since they could change this DataFrame's rows."
-    if len(barred) > 1 and verdict.today:
+def sentence(verdict: Verdict, runs: Sequence[Run], barred: Mapping[str, str], *, is_late: bool) -> str:
+    if "shuffle" in barred and verdict.today:
         return (
-            f"Today's settings take {show_seconds(verdict.today)}. No others were tried, since each could change this "
-            "DataFrame's rows. Try it without the step that samples, draws random numbers or takes the first rows."
+            f"Today's settings take {show_seconds(verdict.today)}. No others were tried, since with "
+            f"{barred['shuffle']} each could change this DataFrame's rows. Try it without that step."
         )
-    return _outcome(verdict, runs, is_late) + kept * bool(barred)
+    kept = "".join(
+        f" The split size was left alone, since with {step} it could change the rows." for step in barred.values()
+    )
+    return _outcome(verdict, runs, is_late) + kept * bool(verdict.today)
 
 
 def _outcome(verdict: Verdict, runs: Sequence[Run], is_late: bool) -> str:
@@ -31,7 +33,7 @@ def _outcome(verdict: Verdict, runs: Sequence[Run], is_late: bool) -> str:
         why = (
             "The budget left no time to try others."
             if is_late
-            else "No others would change its stages, as when it only reads a cache or an RDD."
+            else "No others would change its stages, as when it is small, or only reads a cache or an RDD."
         )
         return f"Today's settings take {today}. {why}"
     if runs[-1].outcome == "stopped" and runs[-1].changes and runs[-1].seconds < verdict.today:

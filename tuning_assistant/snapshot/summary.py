@@ -25,6 +25,9 @@ class RunSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     job_seconds: float = 0
     task_seconds: float = 0
     failed_jobs: int = 0
+    queries: int = 0
+    caught: int = 0  # actions that failed in a cell that went on
+    reads_cache: bool | None = None
     settings: dict[str, str] = {}  # those that it ran with, bar the ones that Spark makes up for each run
     input_bytes: int = 0
     input_rows: int = 0

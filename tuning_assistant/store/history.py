@@ -33,7 +33,9 @@ class Recalled(NamedTuple):
 
 def folder_of(name: str, folder: PathLike | None) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        raise TuningError(f"{name!r:.60} cannot name a run. Use letters, digits, dots, dashes and underscores.")
+        raise TuningError(
+            f"{name!r:.60} cannot name a run. Use up to 100 letters, digits, dots, dashes and underscores."
+        )
     folder = configured_folder if folder is None else folder
     root = platformdirs.user_data_path("tuning-assistant") / "history" if folder is None else folder
     return f"{files.path_text(root).rstrip('/')}/{name}"

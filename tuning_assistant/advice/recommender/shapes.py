@@ -136,7 +136,9 @@ def partition_counts(plan: Prediction, slots: int) -> list[int]:
     fewest = max((min(tasks, size / _LARGE_PARTITION_BYTES) * growth for tasks, size, growth in shuffles), default=0)
     largest_bytes = max((size * growth for _, size, growth in shuffles), default=0)
     most_waves = min(largest_bytes / _LARGE_PARTITION_BYTES, _MOST_PARTITIONS) / slots
-    return sorted({slots * math.ceil(max(waves, fewest / slots)) for waves in (1, 2, 4, 8, most_waves / 4, most_waves)})
+    return sorted(
+        {slots * math.ceil(max(waves, fewest / slots, 1)) for waves in (1, 2, 4, 8, most_waves / 4, most_waves)}
+    )
 
 
 def _slot_ratio(today: Prediction, cores: int) -> float:

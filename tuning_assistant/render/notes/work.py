@@ -4,11 +4,15 @@ WORK = {
     "run-failed": "The times are not compared, because the {which} run failed.",
     "run-interrupted": "The times are not compared, because the {which} run was interrupted.",
     "run-unfinished": "The times are not compared, because the {which} run had not finished.",
+    "run-caught": "The times are not compared, because an action failed in the {which} run, and its cell went on.",
     "other-work": "The times are not compared, because the two runs did different work.",
     # Why a run in a history took longer or less long
     "more-data": "It read {ratio:,.1f} times as many rows{where}.",
     "less-data": "It read {ratio:,.1f} times fewer rows{where}.",
     "more-bytes": "It read {ratio:,.1f} times as many bytes, for about the same rows.",
+    "other-queries": "The number of its queries went from {was:,} to {now:,}.",
+    "now-cached": "It used a cache, and the run before did not.",
+    "not-cached": "It used no cache, and the run before did.",
     "first-data": "It read {rows:#row}, and the run before read none.",
     "other-join": "The plan changed: the join on {keys} is now a {now}, and was a {was}.",
     "other-plan": "The plan changed: it reads, joins or groups by something else.",
@@ -20,6 +24,7 @@ WORK = {
     "colder": "About {seconds:time} of it looks like the JVM warming up, as on a first run. Run it again to compare.",
     "warmer": "About {seconds:time} of the earlier run looks like the JVM warming up, which any second run saves.",
     "more-driver-time": "It spent {seconds:time} more outside Spark's jobs.",
+    "less-driver-time": "It spent {seconds:time} less outside Spark's jobs.",
     "slower-tasks": "The data, plan, settings and slots were the same, and the tasks themselves ran slower.",
     "no-cause": "Its tasks took no longer in all, so look for one slow task or a wait between them.",
     # What a price rests on

@@ -73,7 +73,9 @@ def explained(verb: str, name: str) -> Iterator[None]:
 
 def _cause(error: Exception, verb: str, name: str) -> str:
     scheme = name.partition("://")[0] if "://" in name else ""
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
+    if isinstance(error, NotADirectoryError):
+        return "a part of that path is a file, not a folder"
+    if isinstance(error, FileNotFoundError):
         return "there is no such file" if verb == "read" else "its folder does not exist"
     if isinstance(error, IsADirectoryError):
         return "it is a folder"

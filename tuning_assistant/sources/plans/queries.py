@@ -54,8 +54,10 @@ def read_query(
     nodes = list(in_order(root)) if root else []
     governed, fixed = _exchanges(plan)
     known = {key: value for key, value in hide_secrets(settings).items() if key.startswith("spark.sql.")}
-    if governed:
-        known[ADAPTIVE] = str("AdaptiveSparkPlan" in plan).lower()
+    is_adaptive = "AdaptiveSparkPlan" in plan
+    # A cache keeps the plan that it was made with.
+    if governed and is_adaptive == ("AdaptiveSparkPlan" in plan.partition("InMemoryRelation")[0]):
+        known[ADAPTIVE] = str(is_adaptive).lower()
     broadcasts = (node.metrics.get("data size", 0) for node in nodes if node.name == "BroadcastExchange")
     in_python = {node.stage_id for node in nodes if node.stage_id is not None and is_python(_operator(node.name))}
     return Query(

@@ -56,8 +56,8 @@ class Experiments:
             raise SourceError("trial() learns from the Spark UI, and spark.ui.enabled is false.")
         self._group = "trial-" + "".join(secrets.choice(string.ascii_lowercase) for _ in range(8))
 
-    def sensitive_to(self) -> set[str]:
-        """Return "scan" and "shuffle", as far as their partitions decide the rows.
+    def sensitive_to(self) -> dict[str, str]:
+        """Return "scan" and "shuffle", as far as their partitions decide the rows, each with the step that makes it so.
 
         A sample or rand() is drawn for each partition, and first() or a limit takes the rows that happen to come first.
         """
@@ -68,15 +68,23 @@ class Experiments:
         nodes = [
             (len(line) - len(text), text) for line in plan.toString().splitlines() for text in [line.lstrip(" :+-")]
         ]
-        kinds = set[str]()
+        kinds = dict[str, str]()
         for at, (depth, text) in enumerate(nodes):
             end = next((later for later in range(at + 1, len(nodes)) if nodes[later][0] <= depth), len(nodes))
             below = [each for _, each in nodes[at + 1 : end] if not _PASSING.match(each)]
-            is_any_rows = cuts_rows and text.startswith("LocalLimit") and not "".join(below[:1]).startswith("Sort")
-            if _BY_PARTITION.search(text) or is_any_rows or (picks_rows and text.startswith("Deduplicate")):
-                kinds |= {"scan", *("shuffle" for each in below if _SHUFFLING.match(each))}
+            takes_any = not "".join(below[:1]).startswith("Sort")
+            steps = {
+                "offset": takes_any and text.startswith("Offset"),
+                "limit": takes_any and cuts_rows and text.startswith("LocalLimit"),
+                "dropDuplicates": picks_rows and text.startswith("Deduplicate"),
+                **{_as_typed(found[0]): True for found in _BY_PARTITION.finditer(text)},
+            }
+            if step := next(filter(steps.get, steps), None):
+                shuffles = any(_SHUFFLING.match(each) for each in below)
+                kinds = dict.fromkeys(("scan", "shuffle")[: 1 + shuffles], f"{step}()") | kinds
         # A long list of columns is cut short in that text.
-        return kinds if kinds or plan.deterministic() else {"scan", "shuffle"}
+        unnamed = dict.fromkeys(("scan", "shuffle"), "a function that is not deterministic")
+        return kinds if kinds or plan.deterministic() else unnamed
 
     def run(self, changes: Mapping[str, str], most_seconds: float | None) -> Ran:
         compilations = self._compilations()
@@ -164,3 +172,8 @@ class Experiments:
             if not {*tracker.getActiveJobsIds()} & {*tracker.getJobIdsForGroup(self._group)}:
                 return
             time.sleep(0.1)
+
+
+def _as_typed(step: str) -> str:
+    name = step.rstrip("( ")
+    return name.lower() if name.isupper() else name[0].lower() + name[1:]
