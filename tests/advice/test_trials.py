@@ -8,6 +8,7 @@ from tools.accuracy.real import recordings
 from tools.accuracy.real.design import BROADCAST
 from tools.accuracy.real.scoring import tuner_of
 from tuning_assistant.advice.trials import Run, next_run, verdict
+from tuning_assistant.api.trial import Trial
 
 A, B = {"spark.sql.shuffle.partitions": "8"}, {"spark.sql.shuffle.partitions": "16"}
 
@@ -65,3 +66,8 @@ def test_a_broadcast_that_plainly_lost_is_not_tried_again():
     first, _ = next_run([today], 4, ())
     second, _ = next_run([today, Run(first, None, 1.6 * run.seconds, "stopped")], 3, ()) or ({}, None)
     assert BROADCAST in first and BROADCAST not in second
+
+
+@pytest.mark.parametrize(("is_late", "why"), [(True, "the budget ran out"), (False, "no other settings promised")])
+def test_a_trial_that_ends_early_says_why(is_late, why):
+    assert f"after 2 runs, since {why}" in Trial(timed(({}, 10), (A, 2)), {}, is_late=is_late, unused=3).sentence

@@ -15,6 +15,7 @@ from tools.accuracy.real import recordings
 from tools.accuracy.real.scoring import tuner_of
 from tools.long_workload import repeated
 from tuning_assistant.errors import SourceError
+from tuning_assistant.notebook.dashboard.editing import Editor
 
 HEAP, OVERHEAD, INSTANCES = "spark.executor.memory", "spark.executor.memoryOverhead", "spark.executor.instances"
 DYNAMIC, MINIMUM, INITIAL, MAXIMUM = (
@@ -268,9 +269,21 @@ def test_the_table_that_grows_is_kept_by_a_recommendation_and_by_a_download(tmp_
     assert controls(dashboard)["growing"]["stops"] == ["all tables", "orders", "lineitem", "customer"]
     assert "8 times the data in lineitem" in send(dashboard, {"data_scale": "8", "growing": "lineitem"})["head"]
     send(dashboard, action="fastest")
+    assert "about the run that was seen" in dashboard._editor.fixes.html(dashboard._prediction)
     (tmp_path / "saved").write_text(dashboard._exports.file("snapshot", dashboard._prediction)[1])
     plan = ta.load(tmp_path / "saved").dashboard().plan
     assert plan.changes and (plan.data_scale, plan.growing) == (8, ("lineitem",))
+    other_work = next(run for run in recordings.load() if run.query == "tpch-13")
+    assert Editor(tuner_of(other_work)._predictor, dashboard._editor).prediction.data_scale == 1
+
+
+def test_a_running_job_is_not_said_to_have_ended():
+    snapshot = tuner_of(recordings.load()[0])._predictor.snapshot
+    *done, last = snapshot.work.jobs
+    jobs = (*done, replace(last, status="running", ended_at=None))
+    tuner = ta.Tuner(replace(snapshot, workload=replace(snapshot.work, jobs=jobs), has_ended=False))
+    assert "A job has not finished" in repr(tuner.diagnose())
+    assert "A job has not finished. The work so far took" in send(tuner.dashboard())["head"]
 
 
 def test_a_downloaded_snapshot_opens_with_the_plan(tmp_path):

@@ -34,10 +34,12 @@ class Trial:
     {'spark.sql.adaptive.enabled': 'true'}
     """
 
-    def __init__(self, runs: Sequence[trials.Run], barred: Mapping[str, str], *, is_late: bool = False) -> None:
+    def __init__(
+        self, runs: Sequence[trials.Run], barred: Mapping[str, str], *, is_late: bool = False, unused: int = 0
+    ) -> None:
         self._runs, self._verdict = runs, trials.verdict(runs)
         self.best = self._verdict.best  # empty if today's settings won
-        self.sentence = words.sentence(self._verdict, runs, barred, is_late=is_late)
+        self.sentence = words.sentence(self._verdict, runs, barred, is_late=is_late, unused=unused)
         self.cell = words.cell(self._verdict)
 
     @property
@@ -105,7 +107,7 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
             done.append(run(changes, predicted, best if changes else math.inf))
             bar.update()
             choice = trials.next_run(done, runs - len(done), barred) if len(done) < runs else None
-    return Trial(done, barred, is_late=choice is not None)
+    return Trial(done, barred, is_late=choice is not None, unused=runs - len(done))
 
 
 def _timed(experiments: Experiments, changes: trials.Tried, best_seconds: float, deadline: float) -> Ran:

@@ -61,10 +61,12 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         return sentences.plain_grant(prediction)
     is_cell = cell and not prediction.snapshot.work.omits_latest
     outside = max(cell.seconds - runtime.observed, 0) if cell and is_cell else 0
-    took = f"{'This cell' if is_cell else 'These jobs'} took {show_seconds(runtime.observed + outside)}"
+    subject, it, them = ("This cell", "it", "it") if is_cell else ("These jobs", "they", "them")
+    if not cell and prediction.snapshot.is_mid_job:
+        subject, it, them = "A job has not finished. The work so far", "it", "it"
+    took = f"{subject} took {show_seconds(runtime.observed + outside)}"
     if outside > max(1, runtime.observed / 4):
         took += f", of which {show_seconds(runtime.observed)} was in Spark jobs"
-    it = "it" if is_cell else "they"
 
     def predicted(plan: Prediction) -> str:
         assert plan.runtime
@@ -88,9 +90,7 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         return f"{took}. Up to {show_seconds(top.seconds or 0)} of that could be saved."
     if any(each.problem.severity != "info" for each in diagnosis.found):
         return f"{took}. {where_time_went(diagnosis)}".strip()
-    return (
-        f"{took}, and nothing was found that slows {'it' if is_cell else 'them'}. {where_time_went(diagnosis)}".strip()
-    )
+    return f"{took}, and nothing was found that slows {them}. {where_time_went(diagnosis)}".strip()
 
 
 def in_code(diagnosis: Diagnosis) -> str:

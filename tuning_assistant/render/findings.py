@@ -63,7 +63,9 @@ def _cards(findings: Iterable[Found], **more: object) -> str:
 
 
 def _with_gaps(diagnosis: Diagnosis) -> str:
-    return " ".join([headline(diagnosis), *worded(diagnosis.context.snapshot.work.gaps)])
+    snapshot = diagnosis.context.snapshot
+    running = ["A job has not finished, and only its finished tasks were checked."] * snapshot.is_mid_job
+    return " ".join([headline(diagnosis), *running, *worded(snapshot.work.gaps)])
 
 
 def headline(diagnosis: Diagnosis) -> str:

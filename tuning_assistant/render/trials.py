@@ -6,7 +6,7 @@ from tuning_assistant.advice.trials import Run, Verdict
 from tuning_assistant.units import counted, show_seconds
 
 
-def sentence(verdict: Verdict, runs: Sequence[Run], barred: Mapping[str, str], *, is_late: bool) -> str:
+def sentence(verdict: Verdict, runs: Sequence[Run], barred: Mapping[str, str], *, is_late: bool, unused: int) -> str:
     if "shuffle" in barred and verdict.today:
         return (
             f"Today's settings take {show_seconds(verdict.today)}. No others were tried, since with "
@@ -15,7 +15,10 @@ def sentence(verdict: Verdict, runs: Sequence[Run], barred: Mapping[str, str], *
     kept = "".join(
         f" The split size was left alone, since with {step} it could change the rows." for step in barred.values()
     )
-    return _outcome(verdict, runs, is_late) + kept * bool(verdict.today)
+    why = "the budget ran out" if is_late else "no other settings promised a gain"
+    is_early = unused and any(run.changes for run in runs) and runs[-1].outcome != "stopped"
+    early = f" It stopped after {counted(len(runs), 'run')}, since {why}." * bool(is_early)
+    return _outcome(verdict, runs, is_late) + early + kept * bool(verdict.today)
 
 
 def _outcome(verdict: Verdict, runs: Sequence[Run], is_late: bool) -> str:

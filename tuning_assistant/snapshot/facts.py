@@ -83,6 +83,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assumed: tuple[Note, ...] = ()  # inputs on Spark's side that were neither measured nor configured
 
     @property
+    def is_mid_job(self) -> bool:
+        return not self.has_ended and any(job.status == "running" for job in self.work.jobs)
+
+    @property
     def work(self) -> Workload:
         """The workload, for a reader to whom one that was not read is the same as an empty one."""
         return self.workload or Workload()

@@ -177,5 +177,7 @@ def effect_of(key: str) -> Effect:
     """Return what a change to any key needs, known here or not."""
     if setting := SETTINGS.get(CURRENT_KEYS.get(key, key)):
         return setting.effect
+    if key.startswith("spark.jars"):  # only spark-submit puts them on the driver's class path
+        return Effect.DRIVER
     static = any(key == name or key.startswith(name + ".") for name in _STATIC_SQL)
     return Effect.NOW if key.startswith("spark.sql.") and not static else Effect.SESSION

@@ -6,6 +6,7 @@ from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.notebook.dashboard.draft import Draft
 from tuning_assistant.render.findings import findings_html
+from tuning_assistant.render.html import fill
 
 
 class Fixes:
@@ -30,4 +31,5 @@ class Fixes:
     def html(self, prediction: Prediction) -> str:
         if (applied := self.applied(prediction)) not in self._html:
             self._html[applied] = findings_html(self.diagnosis, applied=applied)
-        return self._html[applied]
+        seen = ["These findings are about the run that was seen, and not about more or less data."]
+        return fill("notes", lines=seen * (prediction.data_scale != 1)) + self._html[applied]
