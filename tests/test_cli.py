@@ -1,8 +1,10 @@
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -96,3 +98,38 @@ def test_help_and_version_import_nothing_heavy():
         )
         assert word in done.stdout
         assert not any(name in done.stderr for name in ("pandas", "numpy", "requests"))
+
+
+def test_unrelated_applications_are_not_compared(run, corpus):
+    logs = (corpus / "eventlogs" / name for name in ("emr/job_spark_shell", "rapids/nds_q72_dataproc_2_2.zstd"))
+    assert "did different work" in run("compare", *logs)[1]
+
+
+def test_compressed_text_is_explained_and_a_compressed_log_is_refused(run, corpus):
+    killed = b"Container killed by YARN for exceeding memory limits. 5.5 GB of 5.5 GB physical memory used."
+    assert run("explain", "--fail-on", "warning", given=gzip.compress(killed))[0] == 1
+    assert run("explain", given=gzip.compress(killed)[:30])[0] == 2
+    assert run("explain", corpus / "eventlogs/rapids/nds_q72_dataproc_2_2.zstd")[0] == 2
+
+
+def test_a_log_is_read_from_a_pipe_and_a_script_hears_that_it_is_cut(run, corpus, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    part = (corpus / "eventlogs/emr/job_spark_shell").read_bytes()[:120_000]
+    threading.Thread(target=pipe.write_bytes, args=[part], daemon=True).start()
+    code, out, errors = run("diagnose", pipe, "--json")
+    assert (code, list(json.loads(out))) == (0, ["findings"]) and "The log has no end" in errors
+
+
+def test_failures_on_one_machine_and_a_joins_sides_are_named(run, corpus):
+    assert (
+        "ran on apiros-2.gce.test.com" in run("diagnose", corpus / "eventlogs/spark/application_1516285256255_0012")[1]
+    )
+    out = " ".join(run("diagnose", corpus / "eventlogs/rapids/nds_q72_dataproc_2_2.zstd")[1].split())
+    assert "catalog_sales with inventory" in out and "given 29 million rows and 982 million" in out
+
+
+def test_an_export_says_what_it_rests_on_and_sets_no_default_of_emr(run, corpus):
+    log = corpus / "eventlogs/emr/job_spark_shell"
+    assert "memoryOverhead" not in run("recommend", log)[1]
+    out = run("recommend", log, "--data-scale", 10, "--export", "spark-submit")[1].replace("\n# ", " ")
+    assert "For 10 times the data" in out and "No YARN limit was checked" in out

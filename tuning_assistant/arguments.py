@@ -1,6 +1,7 @@
 """The arguments that say what to read, which `%tune` and the command line share. The API is imported on first use."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,8 @@ def open_source(source: str | None, options: argparse.Namespace) -> "Tuner | Non
         allow(options, "--demo", "demo")
         return api.demo(options.demo, prices=options.prices)
     if options.nodes or options.dataproc or (source and holds_configuration(source)):
+        if source and os.path.isfile(source):  # noqa: PTH113 (never raises)
+            raise TuningError("--nodes and --dataproc describe a cluster, and do not go with a log or a snapshot.")
         allow(options, "a described cluster", "nodes", "dataproc", "yarn", *planned)
         nodes, yarn = _nodes(options.nodes), pairs("--yarn", options.yarn)
         return api.describe(source, nodes=nodes, yarn=yarn, dataproc=options.dataproc, **planned)

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from tuning_assistant.arguments import (
     SOURCE_HELP,
@@ -128,6 +128,8 @@ def compare(options: argparse.Namespace) -> int:
     """Set two runs of the same work side by side."""
     from tuning_assistant import api
 
+    if options.sources.count("-") > 1:
+        raise TuningError("Only one of the two runs can come from standard input.")
     comparison = api.compare(*(_open(source, options) for source in options.sources))
     _print_json(comparison.to_dict()) if options.json else _print(repr(comparison))
     return DONE
@@ -137,6 +139,8 @@ def report(options: argparse.Namespace) -> int:
     """Write one self-contained HTML page for a ticket."""
     from tuning_assistant.sources.io.stores import local_path
 
+    if options.output == "-":
+        raise TuningError("--output takes the name of a file.")
     tuner, changes = _open(options.sources, options), pairs("--set", options.set)
     source, output = ((local_path(name) or Path(name)).resolve() for name in (options.sources or "-", options.output))
     if options.sources and source == output:
@@ -176,10 +180,10 @@ def survey(options: argparse.Namespace) -> int:
 
 
 def _open(source: str | None, options: argparse.Namespace) -> "Tuner":
-    if source == "-":  # a compressed or zipped log is read with seeks, which a pipe does not allow
-        with tempfile.TemporaryDirectory() as folder:
-            with (copy := Path(folder, "standard input")).open("wb") as file:
-                shutil.copyfileobj(sys.stdin.buffer, file)
+    if pipe := _pipe(source or ""):  # a compressed or zipped log is read with seeks, which a pipe does not allow
+        with pipe, tempfile.TemporaryDirectory() as folder:
+            with (copy := Path(folder, "standard input" if source == "-" else "the pipe")).open("wb") as file:
+                shutil.copyfileobj(pipe, file)
             try:
                 return _open(str(copy), options)
             except TuningError as error:
@@ -190,12 +194,21 @@ def _open(source: str | None, options: argparse.Namespace) -> "Tuner":
     return tuner
 
 
+def _pipe(name: str) -> IO[bytes] | None:
+    with contextlib.suppress(OSError, ValueError):
+        return sys.stdin.buffer if name == "-" else Path(name).open("rb") if Path(name).is_fifo() else None
+    return None
+
+
 def _show_findings(by_source: "dict[str | None, Findings]", options: argparse.Namespace) -> int:
     from tuning_assistant.sources.io.files import shown_path
 
     names = {source: shown_path(source) for source in by_source if source and len(by_source) > 1}
     found = [(names.get(source or ""), finding) for source, findings in by_source.items() for finding in findings]
     if options.json:
+        for key, each in by_source.items():  # what a script should know, such as that the log is cut short
+            for line in each.caveats:
+                print(f"tuning-assistant: {names.get(key or '', 'note')}: {line}", file=sys.stderr)
         _print_json({"findings": [finding.to_dict() | ({"source": name} if name else {}) for name, finding in found]})
     else:
         parts = [f"== {names[key]}\n{each!r}" if key in names else repr(each) for key, each in by_source.items()]

@@ -84,7 +84,8 @@ def described(step: Step) -> str:
     by = f" by {keys}" if keys else ""
     if step.name in JOINS and len(step.inputs) == 2:
         left, right = step.inputs
-        return f"the join of {source(left)} with {source(right)}{f' on {keys}' if keys else ''}"
+        sides = f" of {source(left)} with {source(right)}".replace(" of its input with its input", "")
+        return f"the join{sides}{f' on {keys}' if keys else ''}"
     if is_python(step.name):
         name = listing([each for each in operator.functions if each.isidentifier() and each != "cast"])
         return f"the Python function {name}" if name else f"a Python function on {source(step)}"

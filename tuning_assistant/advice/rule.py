@@ -60,6 +60,11 @@ class Problem:
     at_stake_slots: int = 0  # the most slots that a fix beyond the model would bring
 
 
+NO_RESOURCE_MANAGER = (
+    "YARN's ResourceManager, usually on port 8088 of the master: pass resource_manager=URL or --resource-manager"
+)
+
+
 class Lacks(Exception):
     """Raised by a rule that cannot judge. The message completes "needs ...", and says what would supply it."""
 
@@ -91,13 +96,15 @@ class Context:
     def workload(self) -> Workload:
         workload = self.snapshot.workload
         if workload is None or not workload.stages:
-            raise Lacks("a job that has run: run one with %%tune, or load its event log")
+            is_log = self.snapshot.source == "event-log"
+            how = ", and this log holds none" if is_log else ": run one with %%tune, or load its event log"
+            raise Lacks(f"a job that has run{how}")
         return workload
 
     @property
     def allocation(self) -> Allocation:
         if self.today.allocation is None:
-            raise Lacks("the ResourceManager: pass resource_manager=URL, or use ta.describe")
+            raise Lacks(NO_RESOURCE_MANAGER)
         return self.today.allocation
 
     @property

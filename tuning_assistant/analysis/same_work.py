@@ -79,7 +79,10 @@ def reads_the_same(before: Snapshot, after: Snapshot) -> bool:
     old, new = _parts(before.work), _parts(after.work)
     has_plans = all(any(query.plan for query in each.work.queries) for each in (before, after))
     telling = {part for part in old & new if len(part) > 1 and part[0] != "computes"}
-    return not has_plans or bool(telling)
+    if has_plans:
+        return bool(telling)
+    is_named_alike = before.conf.get("spark.app.name") == after.conf.get("spark.app.name")
+    return is_named_alike or bool(old & new) or _are_alike_in_size(before.work, after.work, 2)
 
 
 def same_jobs(whole: Workload, part: Workload) -> list[int]:

@@ -51,6 +51,7 @@ class Findings(Sequence[Finding]):
         self._diagnosis = diagnosis
         self._findings = [Finding(found) for found in diagnosis.found]
         self.skipped = dict(diagnosis.skipped)  # by rule: the data that it needs
+        self.caveats = findings.gaps(diagnosis)  # what is missing from the run's record
 
     @overload
     def __getitem__(self, index: int) -> Finding: ...

@@ -1,6 +1,7 @@
 """Read whatever a user names: a saved snapshot, an event log, a web address or an application id."""
 
 import contextlib
+import io
 import os
 import re
 import time
@@ -14,7 +15,7 @@ from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notes import failed
 from tuning_assistant.sources import remote_application
 from tuning_assistant.sources.discovery import access_for, resource_manager_urls
-from tuning_assistant.sources.eventlog import HadoopStore, find_event_log, read_event_log
+from tuning_assistant.sources.eventlog import HadoopStore, codecs, find_event_log, read_event_log
 from tuning_assistant.sources.hadoop_conf import local_conf
 from tuning_assistant.sources.io import files
 from tuning_assistant.sources.io.files import PathLike
@@ -57,7 +58,15 @@ def read_pasted(source: str | IO[bytes]) -> str:
     content = (
         files.read_bytes(source, _MOST_PASTED_BYTES) if isinstance(source, str) else source.read(_MOST_PASTED_BYTES)
     )
-    return content.decode("utf-8-sig", errors="replace")
+    lines, size = list[bytes](), 0
+    try:
+        for batch in codecs.line_batches(io.BytesIO(content)):  # clusters keep container logs compressed
+            lines += batch
+            if (size := size + sum(map(len, batch))) > _MOST_PASTED_BYTES:
+                break
+    except (SourceError, codecs.Damaged) as error:
+        raise SourceError(f"That is not text: {str(error) or 'its compression is damaged'}.") from None
+    return b"\n".join(lines).decode("utf-8-sig", errors="replace")
 
 
 def read_address(url: str, ca_bundle: PathLike | None) -> Snapshot:

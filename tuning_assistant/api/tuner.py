@@ -74,7 +74,7 @@ class Tuner:
         """
         prediction = self._predictor.evaluate({} if changes is None else changes, yarn, workers, data_scale, growing)
         if prediction.growing and data_scale == 1:
-            raise SettingError("growing= names the tables that data_scale multiplies. Add, say, data_scale=10.")
+            raise SettingError("Also say how much those tables grow, as with data_scale=10 or --data-scale 10.")
         return Plan(prediction)
 
     def recommend(

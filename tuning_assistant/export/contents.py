@@ -70,7 +70,9 @@ def _resize(prediction: Prediction) -> str:
 
 def expectation(prediction: Prediction) -> list[str]:
     """Return comment lines on what the settings will get, and on what else the application needs."""
-    lines = comment(sentences.verdict(prediction)) if prediction.allocation else []
+    is_unchecked = not prediction.is_local and prediction.grant.used_mb > prediction.today.grant.used_mb
+    lines = comment(f"For {sentences.data(prediction)}.") * (prediction.data_scale != 1)
+    lines += comment(sentences.verdict(prediction)) if prediction.allocation or is_unchecked else []
     lines += [line for text in worded(prediction.memory.dangers if prediction.memory else ()) for line in comment(text)]
     if prediction.is_local:
         lines += comment("The master is local, which ignores executor settings. They take effect only on a cluster.")

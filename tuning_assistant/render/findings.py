@@ -63,9 +63,13 @@ def _cards(findings: Iterable[Found], **more: object) -> str:
 
 
 def _with_gaps(diagnosis: Diagnosis) -> str:
+    return " ".join([headline(diagnosis), *gaps(diagnosis)])
+
+
+def gaps(diagnosis: Diagnosis) -> list[str]:
     snapshot = diagnosis.context.snapshot
     running = ["A job has not finished, and only its finished tasks were checked."] * snapshot.is_mid_job
-    return " ".join([headline(diagnosis), *running, *worded(snapshot.work.gaps)])
+    return [*running, *worded(snapshot.work.gaps)]
 
 
 def headline(diagnosis: Diagnosis) -> str:

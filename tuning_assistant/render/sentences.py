@@ -71,6 +71,7 @@ def _grant(prediction: Prediction) -> str:
     if allocation is None:
         executors = counted(grant.executors, "executor")
         start = "You start with" if prediction.demand.target is None else "You ask for"
+        start = "This plan asks for" if prediction.changes else start
         if prediction.is_local:
             seen = f", on {counted(slots, 'task slot')}" if (slots := prediction.observed_slots) else ""
             if stays_local(prediction):

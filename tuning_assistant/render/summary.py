@@ -12,7 +12,9 @@ def as_text(prediction: Prediction) -> str:
     grant = prediction.grant
     lines = [sentences.verdict(prediction), *_notes(prediction)]
     lines += [f"  {key}: {before} -> {after}  {reason}".rstrip() for key, before, after, reason in _changes(prediction)]
-    for ceiling in () if sentences.stays_local(prediction) else grant.ceilings:
+    ceilings = () if sentences.stays_local(prediction) else grant.ceilings
+    lines += ["The executors that each limit allows, with > at the lowest:"] * bool(ceilings)
+    for ceiling in ceilings:
         mark = ">" if ceiling.limit in grant.binding else " "
         count = sentences.executor_range(ceiling)
         lines.append(f"{mark} {ceiling.limit:<15}{count:>8}  {ceiling.arithmetic}")

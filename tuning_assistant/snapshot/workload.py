@@ -115,6 +115,7 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     slowest: tuple[Task, ...] = ()
     locality: dict[str, int] = {}  # tasks by level, where every task was read
     failures: tuple[str, ...] = ()  # distinct reasons, the stage's own first
+    failed_on: tuple[str, ...] = ()  # the executors on which tasks failed, where all are known and they are few
     cached_rdds: tuple[int, ...] = ()  # the persisted RDDs that it fills or reads
     cached_by: int | None = None  # the earlier stage that filled the cache which this one reads
     runs_python: bool | None = None  # None: the source does not list the stage's RDDs

@@ -72,9 +72,10 @@ def test_stages(answers):
         ours = next(s for s in workload.stages if (s.id, s.attempt) == (expected["stageId"], expected["attemptId"]))
         theirs = convert.stage(msgspec.convert(expected, replies.StageData), ours.cached_rdds)
         unknown_to_rest = {"parents": None, "spread": None, "durations_ms": (), "slowest": (), "locality": {}}
-        assert replace(ours, **unknown_to_rest, cached_by=None, runs_python=None, failures=theirs.failures) == theirs, (
-            request
-        )
+        assert (
+            replace(ours, **unknown_to_rest, cached_by=None, runs_python=None, failed_on=(), failures=theirs.failures)
+            == theirs
+        ), request
         assert ours.failures[: len(theirs.failures)] == theirs.failures
         if tasks := expected.get("tasks"):
             assert ours.durations_ms == tuple(tasks[key]["duration"] for key in sorted(tasks, key=int)), request

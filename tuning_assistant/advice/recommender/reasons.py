@@ -12,7 +12,7 @@ from tuning_assistant.units import counted, show_mb
 
 _AIMS = {
     "fastest": "The fastest plan found",
-    "balanced": "The best trade of time against cost that leaves other queues their guarantee",
+    "balanced": "The best trade of time against cost",
     "cheapest": "The plan with the fewest resource-hours",
 }
 _UNMEASURED = "with today's memory per task. See diagnose() for fixes that change it."
@@ -29,12 +29,16 @@ def summary(goal: str, today: Prediction, best: Prediction) -> str:
             return "Nothing changes: YARN would start none of the plans that were tried. See diagnose() for why."
         if not today.has_work:
             return f"Nothing changes: no job has run, and no size gets clearly more slots {_UNMEASURED}"
-        return "Today's settings are already good: nothing tried is clearly better for this goal."
+        return (
+            "Today's settings are already good: no other size, count or partitioning is clearly better for this goal. "
+            "The findings cover other settings."
+        )
     if not today.has_work:
         gives_back = goal == "balanced" and best.grant.slots < today.grant.slots
         reason = "Today's settings take more than the queue's guarantee. " if gives_back else ""
         return f"{reason}No job has run, so this is sized from the cluster alone, {_UNMEASURED}"
     reach = "" if today.cluster else f", on up to {counted(most_slots(today), 'slot')}, as the cluster is unknown"
+    reach += " that leaves other queues their guarantee" * (goal == "balanced" and bool(today.cluster))
     aim = "The plan that costs least" if goal == "cheapest" and best.cost else _AIMS[goal]
     return f"{aim}{reach}."
 

@@ -3,7 +3,7 @@
 import math
 
 from tuning_assistant.model import demand
-from tuning_assistant.model.containers import slots_per_executor
+from tuning_assistant.model.containers import executor_container, slots_per_executor
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import Capacity
 from tuning_assistant.model.work.splits import coalesces
@@ -68,7 +68,7 @@ def needed_memory(today: Prediction, trial: Prediction) -> Changes:
 
 def sized(today: Prediction, cores: int, heap_mb: int, overhead_mb: int | None) -> Changes:
     changes: Changes = {CORES: str(cores), HEAP: spell_size(heap_mb * MIB)}
-    derived_mb = max(int(heap_mb * today.settings.number("spark.executor.memoryOverheadFactor")), 384)
+    derived_mb = executor_container(today.settings.changed({HEAP: changes[HEAP], OVERHEAD: None})).overhead_mb
     if overhead_mb is not None and (overhead_mb > derived_mb or today.settings.is_set(OVERHEAD)):
         changes[OVERHEAD] = spell_size(overhead_mb * MIB)
     # An executor's tasks divide these two among them as well.

@@ -44,7 +44,7 @@ WORK = {
     ),
     "joins-grow": "run time: Shuffles, caches and the rows that a join gives grow with the tables that they come from.",
     "all-tables-grow": (
-        "Every table is scaled: {tables:3}. If only one changes, choose it under What grows, or pass it as `growing`."
+        "Every table is scaled: {tables:3}. If only one changes, name it in What grows, `growing=` or --growing."
     ),
     "learnt": "run time: It is corrected by {count:#earlier run} of the same work.",
     "not-predicted": "The effect on the time cannot be predicted for {keys:3}. Run the work to find out.",

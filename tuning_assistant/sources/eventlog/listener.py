@@ -266,7 +266,8 @@ class Listener:
             attempt.failed += 1
             if end.reason == "Resubmitted":  # a second event for a task that had succeeded, whose output is lost
                 return
-            table.fail(f"{end.class_name or end.reason}: {end.description or end.loss_reason or end.message or ''}")
+            told = end.description or end.loss_reason or end.message or ""
+            table.fail(f"{end.class_name or end.reason}: {told}", info.executor_id)
         read, written, source = metrics.shuffle_read_metrics, metrics.shuffle_write_metrics, metrics.input_metrics
         shuffled = read.local_bytes_read + read.remote_bytes_read
         table.numbers.fromlist(

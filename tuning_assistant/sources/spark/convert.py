@@ -100,7 +100,7 @@ def task_table(tasks: Iterable[replies.TaskData]) -> TaskTable:
         table.executor_ids.append(task.executor_id)
         table.locality[task.task_locality] += 1
         if task.status == "FAILED" and task.error_message:
-            table.fail(task.error_message)
+            table.fail(task.error_message, task.executor_id)
     return table
 
 

@@ -12,6 +12,7 @@ from tuning_assistant.snapshot.workload import QUANTILES, PeakMemory, Spread, St
 
 SLOWEST_KEPT = 5
 _FAILURES_KEPT = 3
+_EXECUTORS_KEPT = 16
 _COLUMNS = 10
 _ID, _INDEX, _SUCCEEDED, _DURATION, _RUN, _READ, _PEAK, _SPILL, _GC, _RECORDS = range(_COLUMNS)
 
@@ -26,8 +27,10 @@ class TaskTable:
         self.executor_ids: list[str] = []
         self.locality: Counter[str] = Counter()
         self.failures: dict[str, None] = {}
+        self._failed_on = set[str]()
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: str, executor_id: str) -> None:
+        self._failed_on.add(executor_id)
         if len(self.failures) < _FAILURES_KEPT:
             self.failures[failure_text(reason)] = None
 
@@ -51,6 +54,8 @@ class TaskTable:
             return stage
         durations = rows[np.argsort(rows[:, _ID]), _DURATION]  # task ids rise in launch order
         stage = replace(stage, durations_ms=tuple(durations.tolist()), locality=dict(self.locality))
+        if 0 < len(self._failed_on) <= _EXECUTORS_KEPT:
+            stage = replace(stage, failed_on=tuple(sorted(self._failed_on)))
         if not (count := len(succeeded)):
             return stage
         picks = [min(int(quantile * count), count - 1) for quantile in QUANTILES]  # AppStatusStore.taskSummary

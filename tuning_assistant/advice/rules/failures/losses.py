@@ -221,6 +221,11 @@ def failed_tasks(context: Context) -> Problem | None:
     evidence = f"Stage {worst.id} had {'them all' if len(stages) == 1 else f'the most, {worst.failed_tasks:,}'}."
     evidence += f" One reason given: {reasons[0][0]}" if reasons else ""
     fix = "Cure that error, or retry the failing call inside the task: a retried task starts again from nothing."
+    hosts = {executor.id: executor.host for executor in context.workload.executors}
+    failed_on = {hosts.get(each) for stage in stages for each in stage.failed_on or ("",)}
+    if failed >= FAILED_TASKS and len(failed_on) == 1 < len(set(hosts.values())) and (host := failed_on.pop()):
+        evidence = f"All of them ran on {host}, one of {len(set(hosts.values())):,} machines. {evidence}"
+        fix = f"If that machine stands out again, have an administrator check it. Otherwise {fix[0].lower()}{fix[1:]}"
     is_material = failed >= FAILED_TASKS and failed >= FAILED_SHARE * attempts
     return Problem("warning" if is_material else "info", f"{share} and had to run again", evidence, fix)
 

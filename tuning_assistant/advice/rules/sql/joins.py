@@ -64,8 +64,8 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
             title = f"{described(join)} makes {rows(made)}{waste}"
             seconds = seconds_of(join, *above) * (1 - most / made)
             evidence = (
-                f"It was given {rows(most)} and {rows(small.rows or 0)}. Both sides repeat the key, and "
-                "each row meets every row of the other side that has it."
+                f"It was given {' and '.join(rows(side.rows or 0) for side in join.inputs)}. "
+                "Both sides repeat the key, and each row meets every row of the other side that has it."
             )
             dataframe += (
                 f"\n{frame(small)} = {frame(small)}.groupBy({quoted(keys)}).agg(...)  # or "

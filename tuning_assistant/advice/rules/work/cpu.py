@@ -7,7 +7,7 @@ from dataclasses import replace
 from tuning_assistant.advice.operators import described
 from tuning_assistant.advice.places import subject_of, writes_sql
 from tuning_assistant.advice.recommender import shapes
-from tuning_assistant.advice.rule import Context, Lacks, Location, Problem, rule
+from tuning_assistant.advice.rule import NO_RESOURCE_MANAGER, Context, Lacks, Location, Problem, rule
 from tuning_assistant.advice.rules.failures.reported import sentences
 from tuning_assistant.advice.rules.yarn import yarn_rule
 from tuning_assistant.advice.stakes import WARNING_SECONDS, weigh
@@ -166,7 +166,7 @@ def more_slots_than_cores(context: Context) -> Problem | None:
 )
 def cpu_outside_containers(context: Context) -> Problem | None:
     if context.snapshot.cluster is None:
-        raise Lacks("the ResourceManager: pass resource_manager=URL")
+        raise Lacks(NO_RESOURCE_MANAGER)
     measured = [
         (node, node.load)
         for node in context.snapshot.cluster.nodes
