@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from tuning_assistant.advice.rule import Context
-from tuning_assistant.analysis.actions import workload_actions
+from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
 from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.analysis.same_work import identity, reads_the_same
 from tuning_assistant.errors import SettingError, TuningError
@@ -39,7 +39,7 @@ _SPARKS_OPTIONS = re.compile(
 
 @dataclass(frozen=True)
 class Run:
-    seconds: float
+    seconds: float  # in jobs, and in building the broadcasts that the other run did without
     slots: int  # at the peak
     task_seconds: float
     data: int | None
@@ -172,10 +172,14 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
         )
     name, measure = next(((name, of) for name, of in _MEASURES if of(first) and of(second)), (None, None))
 
+    more_building = _building_seconds(second) - _building_seconds(first)
+    more_building *= abs(more_building) > 0.1 * old.observed
+
     def run(snapshot: Snapshot, runtime: work.Runtime, slots: int) -> Run:
         data, task_ms = measure(snapshot.work) if measure else None, snapshot.work.totals.run_ms
         cell_seconds = snapshot.cell.seconds if snapshot.cell else None
-        return Run(runtime.observed, slots, task_ms / 1000, data, runtime.warm_up, snapshot.app_id, cell_seconds)
+        seconds = runtime.observed + max(more_building if runtime is new else -more_building, 0)
+        return Run(seconds, slots, task_ms / 1000, data, runtime.warm_up, snapshot.app_id, cell_seconds)
 
     changes, actual = changed_settings(before, after), run(after.snapshot, new, after.today.observed_slots)
     earlier = run(before.snapshot, old, before.today.observed_slots)
@@ -189,6 +193,19 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
     return Difference(earlier, actual, changes, predicted, slots, name, None, _plan_changes(before, after), told)
+
+
+def _building_seconds(workload: Workload) -> float:
+    """Return the time between jobs in which the driver built tables to broadcast."""
+    built_ms = {
+        query.id: sum(each.metrics.get("driver_ms", 0) for each in query.plan if each.name == "BroadcastExchange")
+        for query in workload.queries
+    }
+    return sum(
+        min(built_ms.get(jobs[0].query_id, 0) / 1000, action_seconds(jobs) - seconds_in_jobs(jobs, ended_at))
+        for jobs in workload_actions(workload)
+        if jobs[0].query_id is not None and (ended_at := max(job.ended_at or 0 for job in jobs))
+    )
 
 
 def _without_earlier(after: Predictor, before: Snapshot) -> Predictor:

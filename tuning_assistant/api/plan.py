@@ -116,6 +116,11 @@ class Plan:
         return dict(self._prediction.reasons)
 
     @property
+    def warnings(self) -> tuple[str, ...]:
+        """What would spill, be killed or not fit in memory."""
+        return tuple(worded(memory.warnings)) if (memory := self._prediction.memory) else ()
+
+    @property
     def assumptions(self) -> tuple[str, ...]:
         """What was neither measured nor configured, and what could not be read."""
         prediction = self._prediction

@@ -32,6 +32,18 @@ def test_the_mistake_is_the_top_finding_on_its_line_and_its_rewrite_clears_it(na
         assert new_answer == answer
 
 
+@pytest.mark.parametrize(
+    ("mode", "words"), [("LeftAnti", '.select("l_suppkey").distinct()'), ("LeftOuter", 'hint("merge")')]
+)
+def test_a_large_broadcast_gets_a_rewrite_that_its_join_allows(mode, words):
+    snapshot = recording("big-broadcast")[0][0]._predictor.snapshot
+    queries = tuple(
+        replace(query, plan=tuple(replace(each, mode=mode) if each.mode == "Inner" else each for each in query.plan))
+        for query in snapshot.work.queries
+    )
+    assert words in fires("big-broadcast", replace(snapshot, workload=replace(snapshot.work, queries=queries))).example
+
+
 def test_an_example_is_in_the_users_own_names_and_language():
     assert '"ps_suppkey"' in recording("exploding-join")[0][0].diagnose()[0].example
     assert recording("not-in")[0][0].diagnose()[0].example.startswith("WHERE NOT EXISTS")

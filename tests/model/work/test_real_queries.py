@@ -55,7 +55,7 @@ def test_most_joins_change_as_sparks_did(source, target):
     for query in DEVELOPMENT:
         plan = tuner(query, source).what_if({BROADCAST: conf_of(target).get(BROADCAST)})
         real = shuffling(runs(query, target)[0]) - shuffling(runs(query, source)[0])
-        said = ("could no longer broadcast" if real > 0 else "would broadcast") in " ".join(plan.stages.note)
+        said = ("would need a shuffle" if real > 0 else "would broadcast") in " ".join(plan.stages.note)
         signs.append(said == bool(real))
     assert sum(signs) >= len(signs) - 1
 
@@ -241,3 +241,19 @@ def test_an_earlier_run_with_a_larger_lookup_table_says_nothing_of_more_data():
         alone.what_if(data_scale=5).runtime.seconds, rel=0.05
     )
     assert alone.what_if(data_scale=5, growing=frozenset({"orders"})).growing == ("orders",)
+
+
+def test_a_comparison_counts_the_time_that_the_driver_takes_to_build_a_new_broadcast():
+    shuffled, sent = (runs("tpch-5", name)[-1] for name in ("default", "broadcast-100m"))
+    jobs = sent.workload.jobs
+    whole = (max(job.ended_at for job in jobs) - min(job.started_at for job in jobs)) / 1000
+    assert whole > 1.2 * sent.seconds
+    assert ta.compare(tuner_of(shuffled), tuner_of(sent)).actual == pytest.approx(whole, rel=0.1)
+    assert ta.compare(tuner_of(sent), tuner_of(shuffled)).before == pytest.approx(whole, rel=0.1)
+
+
+def test_every_join_that_would_lose_its_broadcast_is_named():
+    notes = " ".join(
+        tuner_of(runs("tpch-5", "default")[-1]).what_if({"spark.sql.autoBroadcastJoinThreshold": -1}).stages.note
+    )
+    assert all(table in notes for table in ("supplier", "nation", "region"))

@@ -268,3 +268,41 @@ def test_the_top_rows_of_a_sort_are_written_by_one_task(spark):
     after, second = observed(spark, "top again", frame, {"spark.sql.adaptive.enabled": "false", PARTITIONS: "20"})
     counts = [plan.tasks for plan in Replayer(first, before).plan_stages(after, CORES)]
     assert counts == [stage.tasks for stage in second.stages] == [2, 20, 1]
+
+
+SMALL_TASKS = {
+    "spark.sql.adaptive.coalescePartitions.minPartitionSize": "1k",
+    "spark.sql.adaptive.advisoryPartitionSizeInBytes": "20k",
+}
+
+
+def test_a_window_on_few_keys_is_not_promised_more_tasks(spark):
+    def frame():
+        rows = spark.range(0, 300_000, 1, 2).selectExpr("id % 3 as key", "rand(1) as x")
+        return rows.selectExpr("rank() over (partition by key order by x)")
+
+    before, first = observed(spark, "window", frame)
+    after, second = observed(spark, "window again", frame, SMALL_TASKS)
+    plan = Replayer(first, before).plan_stages(after, CORES)[-1]
+    assert plan.tasks_low <= second.stages[-1].tasks == 3 and "few" in worded([plan.note])[0]
+
+
+def test_a_write_by_folders_has_no_more_tasks_than_folders(spark, tmp_path):
+    def frame():
+        rows = spark.range(0, 300_000, 1, 2).selectExpr("id % 7 as key", "rand(1) as x").repartition("key")
+        rows.write.partitionBy("key").mode("overwrite").parquet(str(tmp_path))
+        return spark.range(0)
+
+    before, first = observed(spark, "folders", frame)
+    after, second = observed(spark, "folders again", frame, SMALL_TASKS)
+    assert Replayer(first, before).plan_stages(after, CORES)[1].tasks == second.stages[1].tasks == 7
+
+
+def test_inferring_a_schema_follows_the_split_size(spark, tmp_path):
+    (tmp_path / "rows.json").write_text('{"a": 12345}\n' * 200_000)
+    before, first = observed(spark, "infer", lambda: spark.read.json(str(tmp_path)))
+    after, second = observed(
+        spark, "infer again", lambda: spark.read.json(str(tmp_path)), {FILES + "maxPartitionBytes": "400k"}
+    )
+    counts = [plan.tasks for plan in Replayer(first, before).plan_stages(after, CORES)]
+    assert counts == [stage.tasks for stage in second.stages] == [7, 7]

@@ -3,11 +3,14 @@
 from statistics import fmean
 
 import pytest
+from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tools.accuracy import spills
 from tools.accuracy.real import recordings
+from tools.accuracy.real.design import BROADCAST
 from tools.queries import rewrites
+from tuning_assistant.advice.trials import Run, next_run
 
 RUNS = recordings.load(spills.COMMITTED)
 
@@ -35,7 +38,7 @@ def test_a_join_that_outgrows_its_broadcast_is_foreseen_to_sort_and_to_spill():
 def test_a_spills_own_fix_is_predicted_to_end_it(query):
     seen = tuner(query, "1 0.6 2")
     (found,) = (each for each in seen.diagnose() if each.id == "spill")
-    assert found.changes and "spill" not in repr(seen.what_if(found.changes))
+    assert found.changes and seen.what_if().warnings and not seen.what_if(found.changes).warnings
 
 
 def test_settings_for_more_data_keep_its_partitions_small():
@@ -52,3 +55,13 @@ def test_a_hot_key_is_not_sorted_once_its_join_is_broadcast():
 def test_what_did_fit_still_does_with_a_hundredth_more_data():
     for run in (each for each in RUNS if not each.workload.totals.disk_spill_bytes):
         assert "spill" not in repr(ta.Tuner(spills.snapshot_of(run)).what_if(data_scale=1.01)), run.query
+
+
+def test_no_search_trades_a_spill_for_a_broadcast_that_may_not_fit():
+    snapshot = tuner("join", "1 0.6 adaptive")._predictor.snapshot
+    seen = ta.Tuner(replace(snapshot, conf=snapshot.conf | {"spark.driver.memory": "600m"}))
+    assert "spill" in seen.what_if().warnings[0]
+    assert "may not fit" in seen.what_if({BROADCAST: "100m"}).to_dict()["warnings"][0]
+    assert seen.recommend("fastest").warnings == ()
+    runs = [Run({}, None, seen.what_if().runtime.seconds, "finished", seen._predictor.snapshot)]
+    assert BROADCAST not in next_run(runs, 4, ())[0]

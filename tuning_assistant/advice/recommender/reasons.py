@@ -8,7 +8,7 @@ from tuning_assistant.model import demand
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.spark.catalog import BROADCAST_LIMIT, COALESCING, SPLIT_SIZE
-from tuning_assistant.units import counted, show_mb
+from tuning_assistant.units import counted, listed, show_mb
 
 _AIMS = {
     "fastest": "The fastest plan found",
@@ -57,11 +57,10 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
     if key in shapes.SIZES:
         return "It follows the cores, so that each task keeps today's share."
     if key == BROADCAST_LIMIT:
-        joined = (
-            stage.note.values for stage in best.stages if stage.note and stage.note.kind == "join-would-broadcast"
-        )
-        tables = next(joined, {"tables": "its smaller side"})["tables"]
-        return f"A join then broadcasts {tables}, and shuffles neither side."
+        told = (stage.note for stage in best.stages if stage.joins_otherwise and stage.note)
+        named = (each.values["tables"] for each in told if each.kind != "join-would-shuffle")
+        tables = dict.fromkeys(table for each in named if isinstance(each, tuple) for table in each)
+        return f"Spark then broadcasts {listed(list(tables)[:3]) or 'the smaller side'} for a join."
     if key == COALESCING and best.changes[key] == "false":
         return "Spark then keeps the shuffle's partitions, where today it merges them into fewer tasks."
     if key.startswith("spark.sql."):

@@ -19,6 +19,7 @@ _WORTH_LOSING_COALESCING = 1.15  # more, since coalescing also serves queries th
 _WORTH_A_SECOND_ROUND = 2
 _WORSE_SPILL = 1.1
 _SHARES = (0.75, 0.5, 0.25, 0.1, 0)  # of the most executors: the smaller counts that are tried
+_DANGER = 10
 _ANY_NUMBER = 100_000
 
 
@@ -161,7 +162,8 @@ def _task_mb(plan: Prediction) -> float:
 
 
 def warnings(prediction: Prediction) -> int:
-    return len(prediction.memory.warnings) if prediction.memory else 0
+    """A danger counts for more than any spill, so that a search never trades the one for the other."""
+    return len(memory.warnings) + _DANGER * len(memory.dangers) if (memory := prediction.memory) else 0
 
 
 def executors_on_vcores(plan: Prediction) -> int:

@@ -9,7 +9,14 @@ from tuning_assistant.model.work import Capacity
 from tuning_assistant.model.work.splits import coalesces
 from tuning_assistant.model.yarn import Allocation
 from tuning_assistant.snapshot.cluster import Resources
-from tuning_assistant.spark.catalog import ADAPTIVE, BROADCAST_LIMIT, COALESCING, SHUFFLE_PARTITIONS, SPLIT_SIZE
+from tuning_assistant.spark.catalog import (
+    ADAPTIVE,
+    ADVISORY_SIZE,
+    BROADCAST_LIMIT,
+    COALESCING,
+    SHUFFLE_PARTITIONS,
+    SPLIT_SIZE,
+)
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import MIB, spell_size
 
@@ -113,12 +120,14 @@ def partitionings(trial: Prediction, slots: int) -> list[list[Changes]]:
             fitting = max(each.tasks * excess.get(each.stage_id, 0) for each in trial.stages)
             more = (max(fitting, 4 * counts[-1]), largest)
             counts += sorted(slots * math.ceil(min(count, _MOST_PARTITIONS) / slots) for count in more)
+        if coalesces(settings) and trial.memory and trial.memory.warnings:  # AQE's own size may be what spills
+            options.append([{ADVISORY_SIZE: f"{mb}m"} for mb in (32, 16, 8)])
         options.append([{settings.shuffle_key: str(count)} for count in counts])
         if not settings.flag(ADAPTIVE) and settings.version >= (3, 0):
             options.append([{ADAPTIVE: "true"}])
         if coalesces(settings):
             options.append([{COALESCING: "false", SHUFFLE_PARTITIONS: str(slots * waves)} for waves in (1, 2)])
-            if trial.memory and trial.memory.warnings and trial.data_scale > 1:  # AQE's own size may be what spills
+            if trial.memory and trial.memory.warnings and trial.data_scale > 1:
                 options.append([{COALESCING: "false", SHUFFLE_PARTITIONS: str(count)} for count in counts[-2:]])
     sorts = any("SortMergeJoin" in query.operators for query in trial.snapshot.work.queries)
     if sorts or any(stage.sorted_bytes for stage in trial.stages):

@@ -24,7 +24,7 @@ _AFTER_FAILURE = 1.5  # what ran out is known to be too little, but not by how m
 _LEAST_HEAP_GAIN_MB = 1024
 _BROADCAST_COPIES = 12  # of heap for its rows: they are collected, hashed and serialized, beside all else
 _ROUNDING = 1.001
-_BROADCASTING = ("join-would-broadcast", "join-still-broadcasts")
+_BROADCASTING = ("join-would-broadcast", "join-would-not-", "join-would-shuffle-first", "join-still-broadcasts")
 _READERS = ("json ", "csv ", "load ")  # which read their files to infer a schema
 
 
@@ -123,7 +123,7 @@ class MemoryModel:
             warnings.append(note("may-spill", need_mb=self._held_mb, room_mb=task_mb))
         if cached_mb > _pool_mb(after):
             warnings.append(note("cache-too-large", cached_mb=cached_mb, room_mb=_pool_mb(after)))
-        notes = (plan.note for plan in plans if plan.note and plan.note.kind in _BROADCASTING)
+        notes = (plan.note for plan in plans if plan.note and plan.note.kind.startswith(_BROADCASTING))
         heap_left_mb = min(container.heap_mb, after.size_mb("spark.driver.memory"))
         if large := [each for each in notes if float(str(each.values["mb"])) * _BROADCAST_COPIES > heap_left_mb]:
             warnings.append(Note("broadcast-too-large", large[0].values | {"heap_mb": heap_left_mb}))

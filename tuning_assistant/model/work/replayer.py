@@ -129,6 +129,8 @@ class Replayer:
             assumptions=(
                 *self._assumptions(capacity, supply, waits, loads),
                 *[note("driver-builds", seconds=building)] * (building > _NOTICEABLE * usage.seconds),
+                *[note("driver-saves", about=CAVEAT, seconds=-driver_change)]
+                * (-driver_change > _NOTICEABLE * usage.seconds),
                 *{
                     told.kind: told for each in plans for told in (each.note, each.more_files) if told and told.about
                 }.values(),

@@ -138,9 +138,15 @@ def waiting_seconds(flow: Flow, tasks: int, growth: float) -> float:
     keys = sum(min(each.rows * growth, each.keys) for each in flow.reads) or math.inf
     for written in (each.metrics for each in flow.operators if each.metrics.get("written_files")):
         keys = min(keys, written.get("rows", math.inf) * growth)
-        if flow.reads and not flow.reads[0].is_range and written["written_files"] == written.get("written_partitions"):
-            keys = min(keys, written["written_files"])  # it was shuffled by its folders, so each has one task
-    return flow.waits_each * min(tasks, keys)
+    return flow.waits_each * min(tasks, keys, folders_written(flow) or tasks)
+
+
+def folders_written(flow: Flow) -> int:
+    """Return how many folders a stage wrote, if its rows were shuffled by them, so that each has one task."""
+    if not flow.reads or flow.reads[0].is_range:
+        return 0
+    counts = ((each.metrics.get("written_files"), each.metrics.get("written_partitions")) for each in flow.operators)
+    return next((files for files, folders in counts if files and files == folders), 0)
 
 
 def writing_seconds(shuffle: Shuffle, writers: int, partitions: int, growth: float) -> float:

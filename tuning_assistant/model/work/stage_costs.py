@@ -23,6 +23,12 @@ _TELLING_SHARE = 0.05  # of a side's rows
 _LEAST_ON_ROWS = 0.8  # of a stage's CPU time, since most of what a task costs for being one is spent outside that
 _SHUFFLED_SHARE = 0.4  # of the rows' size in memory, once they are compressed
 _DEAR = {"Window", "SortAggregate", "ObjectHashAggregate", "BroadcastNestedLoopJoin", "Generate"}
+_SWITCHES = {
+    (Method.SORT_MERGE, Method.BROADCAST): "join-would-broadcast",
+    (Method.SORT_MERGE, Method.LATE_BROADCAST): "join-would-not-sort",
+    (Method.LATE_BROADCAST, Method.BROADCAST): "join-would-not-shuffle",
+    (Method.BROADCAST, Method.LATE_BROADCAST): "join-would-shuffle-first",
+}
 _MORE_FILES, _MANY_FILES = 1.25, 100
 
 
@@ -86,7 +92,7 @@ class StageCosts:
             if not join.is_forced:
                 self._switch(at, join, grown, plans, rules[at], changes, dropped)
             elif (rows := _built_rows(grown, join.method) - _built_rows(join, join.method)) > 0:
-                changes[at].note = _note("join-still-broadcasts", grown)
+                changes[at].note = _note("join-still-broadcasts", grown, changes[at].note)
                 changes[at].driver_seconds += rows * joins.BUILD_SECONDS
         counts = [plan.tasks for plan in plans]
         for at, change in sorted(changes.items()):
@@ -189,8 +195,8 @@ class StageCosts:
         if likely is join.method:
             change.seconds += new[2] - old[2]
             return
-        kind = "join-would-shuffle" if likely is Method.SORT_MERGE else "join-would-broadcast"
-        change.note = _note(kind, join._replace(buildable=(seen.small,)) if likely is Method.SORT_MERGE else join)
+        told = join._replace(buildable=(seen.small,)) if likely is Method.SORT_MERGE else join
+        change.note = _note(_SWITCHES.get((join.method, likely), "join-would-shuffle"), told, change.note)
         if is_merged and join.shares_shuffle:
             return  # the window would still need that shuffle and its sort
         change.unsorted += is_merged
@@ -222,9 +228,13 @@ class StageCosts:
             change.follows = writers[1 - join.small]
 
 
-def _note(kind: str, join: Join) -> Note:
+def _note(kind: str, join: Join, earlier: Note | None) -> Note:
+    """One note tells of all the joins of a stage that change alike, with the size of the largest table."""
     small = join.sides[join.small]
-    return note(kind, tables=small.tables or "its smaller side", mb=small.real_bytes / MIB)
+    tables, mb = (small.tables or "its smaller side",), small.real_bytes / MIB
+    if earlier and earlier.kind == kind and isinstance(named := earlier.values["tables"], tuple):
+        return note(kind, tables=tuple(dict.fromkeys((*named, *tables))), mb=max(mb, float(str(earlier.values["mb"]))))
+    return note(kind, tables=tables, mb=mb)
 
 
 def _method(join: Join, was: Method, limits: Limits, error: float) -> Method:

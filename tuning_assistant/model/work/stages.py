@@ -1,8 +1,8 @@
 """How many tasks each stage would have under other settings."""
 
+import dataclasses
 import math
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from tuning_assistant.model.work.bounds import Bounds
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.growth import Growth
 from tuning_assistant.model.work.results import CAVEAT
-from tuning_assistant.model.work.shuffles import Flow, follows_settings
+from tuning_assistant.model.work.shuffles import Flow, folders_written, follows_settings
 from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
     Files,
@@ -42,6 +42,7 @@ _LATE_BROADCASTS = [{"BroadcastExchange", name} for name in _MERGING]
 _MERGES_CACHES = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _TELLING_FRACTION = 0.25  # of a task
+_FEW_KEYS = 32  # a stage with as many tasks has shown that its keys can be divided
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
@@ -60,7 +61,7 @@ class _Layout(NamedTuple):
         return max(task_count(self.shape(rule, growth)), 1)
 
 
-@dataclass
+@dataclasses.dataclass
 class _Governed:
     """A stage, and what is known about why it had its task count."""
 
@@ -94,6 +95,12 @@ class StagePlanner:
             self._classify(stage, query, unclaimed[query.id] if query else Counter())
             for stage, query in zip(reversed(self.stages), reversed(self.queries), strict=True)
         ][::-1]
+        scans = {(one.stage.tasks, one.stage.totals.input_bytes): one for one in self._governed if one.layouts}
+        for at, (stage, query) in enumerate(zip(self.stages, self.queries, strict=True)):
+            twin = scans.get((stage.tasks, stage.totals.input_bytes))
+            if twin and query is None and stage.name.startswith(("json at", "csv at")):  # it infers that scan's schema
+                plan = twin.unchanged._replace(stage_id=stage.id, name=stage.name, note=None)
+                self._governed[at] = dataclasses.replace(twin, stage=stage, unchanged=plan)
 
     @cached_property
     def costs(self) -> StageCosts:
@@ -269,6 +276,12 @@ class StagePlanner:
             is_evened = abs(new.shuffle.tasks(int(size * growth))[0] - old.shuffle.tasks(size)[0]) > _TELLING_FRACTION
             if (tasks != seen or is_evened) and (old.shuffle.coalesces or new.shuffle.coalesces):
                 shape = ((tasks - 1, 1.0), (1, count - tasks + 1))
+            if (folders := folders_written(flow)) and growth <= 1 and tasks > folders:
+                tasks = low = high = folders if new.shuffle.coalesces else tasks
+                shape, plan = padded(((folders, 1.0),), tasks), plan._replace(note=note("few-keys", count=folders))
+            elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := _gathered_by(flow)):
+                low = seen if new.shuffle.coalesces else low
+                plan = plan._replace(note=note("may-have-few-keys", about=CAVEAT, stage=plan.stage_id, keys=keys))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
         elif growth != 1 and plan.note and _grows_with_data(plan.note.kind, one.stage):
@@ -323,6 +336,11 @@ def _shuffles_side_by_side(flow: Flow) -> int:
     names = Counter(each.name for each in flow.operators)
     joined = names["SortMergeJoin"] + names["ShuffledHashJoin"]
     return max(sum(each.follows_settings for each in flow.reads) - joined, 1) if names["Union"] else 1
+
+
+def _gathered_by(flow: Flow) -> tuple[str, ...]:
+    """Return a window's keys, which are often few. Nothing combines such rows first, and no metric counts the keys."""
+    return next((each.keys for each in flow.operators if each.name == "Window" and each.keys), ())
 
 
 def _has_few_keys(stage: Stage, flow: Flow, rule: ShuffleRule) -> bool:

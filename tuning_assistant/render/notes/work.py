@@ -81,14 +81,23 @@ WORK = {
         "folder or bucket. To keep them few, repartition by the columns that it partitions or buckets by."
     ),
     "unsplittable": "Its files cannot be split (compressed text, or multiLine), so each is read by one task.",
-    "join-would-broadcast": "A join would broadcast {tables} in place of shuffling and sorting it.",
-    "join-would-shuffle": (
-        "A join would no longer broadcast {tables}, unless a hint asks for that, and would shuffle and sort both sides."
+    "join-would-broadcast": "A join would broadcast {tables:3} in place of shuffling and sorting it.",
+    "join-would-not-sort": "A join would still shuffle both sides, but AQE would then broadcast {tables:3}.",
+    "join-would-not-shuffle": "A join would broadcast {tables:3} from the start, with no shuffle before that.",
+    "join-would-shuffle-first": "A join would shuffle both sides first, and only then would AQE broadcast {tables:3}.",
+    "may-have-few-keys": (
+        "Stage {stage} has a window by {keys:3}. If that has only a few values, more tasks will not divide it, "
+        "and it may spill."
     ),
-    "join-still-broadcasts": "A hint or a NOT IN makes a join broadcast {tables}, however large that grows.",
+    "driver-saves": "The driver would also spend about {seconds:time} less between jobs, building tables to broadcast.",
+    "join-would-shuffle": (
+        "A join would no longer broadcast {tables:3}, unless a hint asks for that, "
+        "and would shuffle and sort both sides."
+    ),
+    "join-still-broadcasts": "A hint or a NOT IN makes a join broadcast {tables:3}, however large that grows.",
     "whole-row-groups": "Only about {count:#task} would get rows, since a file's row group goes whole to one task.",
     "few-keys": "It shuffles by so few distinct keys that only about {count:#task} can get rows.",
-    "added-for-join": "A new stage, for the join that stage {stage} could no longer broadcast.",
+    "added-for-join": "A new stage, for a join of stage {stage} that would need a shuffle.",
     "late-broadcast": "AQE added it to broadcast a table that had been shuffled. Without AQE it is part of the join.",
     "retry": "A retry: it runs only the tasks whose output was lost.",
     "reads-cache": "It reads cached data, so it has as many tasks as the stage that filled the cache.",

@@ -257,7 +257,16 @@ def big_broadcast(context: Context) -> Iterator[Suspect]:
             )
             dataframe = f"F.broadcast(smaller).join({frame(sent)}, ...)  # and no F.broadcast({frame(sent)})"
             sql = f"WITH smaller AS (...)\nSELECT /*+ BROADCAST(smaller) */ ... FROM smaller JOIN {frame(sent)} ON ..."
-            if others > count:
+            is_inner = join.operator.mode in ("Inner", "Cross")  # in any other, Spark can broadcast only this side
+            if (
+                join.operator.mode in ("LeftSemi", "LeftAnti")
+                and (keys := join.operator.other_keys)
+                and not join.operator.condition_chars
+            ):
+                fix = "This join asks only whether a key is there, so send each key once."
+                dataframe = f"{frame(sent)} = {frame(sent)}.select({quoted(keys)}).distinct()  # then join"
+                sql = f"(SELECT DISTINCT {', '.join(keys)} FROM {frame(sent)})"
+            elif others > count or not is_inner:
                 fix = "Select only the columns and rows that the join needs from it, or let Spark shuffle both sides."
                 dataframe = f'larger.join({frame(sent)}.hint("merge"), ...)  # in place of F.broadcast({frame(sent)})'
                 sql = f"SELECT /*+ MERGE({frame(sent)}) */ ..."
@@ -272,8 +281,7 @@ def big_broadcast(context: Context) -> Iterator[Suspect]:
                 sql,
                 also=(join,),
                 hides=("driver-memory",),
-                # In any other join, Spark may not be able to broadcast the other side instead.
-                is_doubtful=size < BIG_BROADCAST_BYTES and join.operator.mode not in ("Inner", "Cross"),
+                is_doubtful=size < BIG_BROADCAST_BYTES and not is_inner,
             )
 
 

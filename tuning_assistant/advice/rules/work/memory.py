@@ -98,16 +98,23 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
     wanted_mb = RESERVED_MB + factor * (_heap_mb(context) - RESERVED_MB)
     if _pool_mb(context) / _slots(context) < CRAMPED_SLOT_MB:
         return remedies.more_heap(context, _role(context), wanted_mb)
+    in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     for changes in _finer_partitions(context, stage, factor):
         after = context.predict(changes)
         for plan in after.stages if after else ():
             is_its_own = (plan.stage_id, plan.attempt) == (stage.id, stage.attempt)
+            told = plan.note.kind if is_its_own and plan.note else ""
+            if told == "few-keys":
+                in_code = (
+                    "Its rows have few different keys, and one key's rows stay in one task. "
+                    "If the result allows it, add a column to the key."
+                )
             if is_its_own and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
                 advice = f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits."
+                advice += " That works only if its window's key has many values." * (told == "may-have-few-keys")
                 if after and any(each.more_files for each in after.stages):
                     advice += " The write then makes more files, as every task writes into every folder or bucket."
                 return Remedy(changes, advice)
-    in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     if factor > MOST_HEAP_GROWTH or context.settings.flag("spark.memory.offHeap.enabled"):
         return Remedy({}, in_code)
     changes, advice = remedies.more_heap(context, _role(context), wanted_mb)
