@@ -35,6 +35,8 @@ _GOALS = ("fastest", "balanced", "cheapest")
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     try:
+        if isinstance(options.sources, list) and options.sources.count("-") > 1:
+            raise TuningError("Only one SOURCE can come from standard input.")
         return int(options.run(options))
     except TuningError as error:
         print(f"tuning-assistant: {error}", file=sys.stderr)
@@ -128,8 +130,6 @@ def compare(options: argparse.Namespace) -> int:
     """Set two runs of the same work side by side."""
     from tuning_assistant import api
 
-    if options.sources.count("-") > 1:
-        raise TuningError("Only one of the two runs can come from standard input.")
     comparison = api.compare(*(_open(source, options) for source in options.sources))
     _print_json(comparison.to_dict()) if options.json else _print(repr(comparison))
     return DONE

@@ -95,6 +95,7 @@ def test_a_query_that_fails_raises_its_own_error(kernel):
         ("spark.sql('WITH t AS (SELECT DISTINCT id FROM range(9)) SELECT rand(1) FROM t')", ["scan", "shuffle"]),
         ("counts.offset(3)", ["scan", "shuffle"]),
         ("counts.orderBy('k').offset(3)", []),
+        ("counts.orderBy('k').limit(9).offset(3)", []),
         ("counts.limit(3)", ["scan", "shuffle"]),
         ("counts.dropDuplicates(['count'])", ["scan", "shuffle"]),
         ("counts.agg(F.first('k'))", ["scan", "shuffle"]),

@@ -14,6 +14,7 @@ from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Predictor
+from tuning_assistant.model.work.joins import first_inputs
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notes import Note, note
@@ -39,13 +40,14 @@ _SPARKS_OPTIONS = re.compile(
 
 @dataclass(frozen=True)
 class Run:
-    seconds: float  # in jobs, and in building the broadcasts that the other run did without
+    seconds: float
     slots: int  # at the peak
     task_seconds: float
     data: int | None
     warm_up_seconds: float
     app_id: str | None
     cell_seconds: float | None = None  # the wall time, the driver's own work included
+    building: float = 0  # of `seconds`, those between jobs that went to broadcasts which the other run did without
 
 
 @dataclass(frozen=True)
@@ -173,13 +175,14 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     name, measure = next(((name, of) for name, of in _MEASURES if of(first) and of(second)), (None, None))
 
     more_building = _building_seconds(second) - _building_seconds(first)
-    more_building *= abs(more_building) > 0.1 * old.observed
+    more_building *= abs(more_building) > 0.1 * old.observed and _sent(first) != _sent(second)
 
     def run(snapshot: Snapshot, runtime: work.Runtime, slots: int) -> Run:
         data, task_ms = measure(snapshot.work) if measure else None, snapshot.work.totals.run_ms
         cell_seconds = snapshot.cell.seconds if snapshot.cell else None
-        seconds = runtime.observed + max(more_building if runtime is new else -more_building, 0)
-        return Run(seconds, slots, task_ms / 1000, data, runtime.warm_up, snapshot.app_id, cell_seconds)
+        building = max(more_building if runtime is new else -more_building, 0)
+        times = runtime.warm_up, snapshot.app_id, cell_seconds, building
+        return Run(runtime.observed + building, slots, task_ms / 1000, data, *times)
 
     changes, actual = changed_settings(before, after), run(after.snapshot, new, after.today.observed_slots)
     earlier = run(before.snapshot, old, before.today.observed_slots)
@@ -193,6 +196,13 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
     return Difference(earlier, actual, changes, predicted, slots, name, None, _plan_changes(before, after), told)
+
+
+def _sent(workload: Workload) -> set[str]:
+    """Return the tables that were broadcast."""
+    plans = (query.plan for query in workload.queries)
+    sent = ((plan, at) for plan in plans for at, each in enumerate(plan) if each.name == "BroadcastExchange")
+    return {first_inputs(plan, at)[-1].table for plan, at in sent}
 
 
 def _building_seconds(workload: Workload) -> float:

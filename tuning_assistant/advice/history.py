@@ -63,7 +63,7 @@ def causes(before: RunSummary, after: RunSummary) -> list[Note]:
         more, is_repeat = after.warm_up_seconds - before.warm_up_seconds, not found and before.app_id == after.app_id
         found += warming(before.job_seconds, after.job_seconds, more, is_mere_repeat=is_repeat)
     outside = (after.seconds - after.job_seconds) - (before.seconds - before.job_seconds)
-    if abs(outside) > max((SAME - 1) * before.seconds, 0.5):
+    if abs(outside) > max((SAME - 1) * before.seconds, 0.5) and (outside > 0 or after.seconds < before.seconds):
         found.append(note("more-driver-time" if outside > 0 else "less-driver-time", seconds=abs(outside)))
     kind = "slower-tasks" if after.task_seconds > SAME * before.task_seconds else "no-cause"
     return found or [note(kind)] * (after.seconds > SAME * before.seconds)

@@ -63,9 +63,11 @@ def read_pasted(source: str | IO[bytes]) -> str:
         for batch in codecs.line_batches(io.BytesIO(content)):  # clusters keep container logs compressed
             lines += batch
             if (size := size + sum(map(len, batch))) > _MOST_PASTED_BYTES:
-                break
+                raise SourceError(f"it holds more than the limit of {_MOST_PASTED_BYTES // 1024**2} MiB")
     except (SourceError, codecs.Damaged) as error:
-        raise SourceError(f"That is not text: {str(error) or 'its compression is damaged'}.") from None
+        raise SourceError(
+            f"That text cannot be read: {str(error) or 'its compression is cut short or damaged'}."
+        ) from None
     return b"\n".join(lines).decode("utf-8-sig", errors="replace")
 
 

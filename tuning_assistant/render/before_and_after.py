@@ -35,7 +35,7 @@ def _rows(difference: Difference) -> list[tuple[str, str, str, str]]:
     rows = [("Whole cell", cells[0], whole, cells[1])] * any(cells)
     rows += [
         (
-            "In Spark jobs" if any(cells) else "Run time",
+            "In Spark" + " jobs" * (not before.building + after.building) if any(cells) else "Run time",
             show_seconds(before.seconds),
             time_range(predicted) if predicted else "",
             show_seconds(after.seconds),
@@ -59,6 +59,11 @@ def _sentences(difference: Difference) -> list[str]:
     )
     pace = times(after / before if before and after else 1, "faster", "slower") or "about as long"
     sentences = [f"{show_seconds(before)} before, {show_seconds(after)} now: {pace}."]
+    if building := first.building + second.building:
+        which = "earlier" if first.building else "later"
+        sentences.append(
+            f"The {which} run's time includes {show_seconds(building)} in which the driver built a broadcast."
+        )
     if predicted and (difference.changes or first.slots != second.slots):
         held = predicted.low <= second.seconds <= predicted.high
         sentences.append(f"The prediction for the jobs, {time_range(predicted)}, {'held' if held else 'missed'}.")

@@ -12,6 +12,7 @@ from tools.accuracy.real import recordings
 from tools.accuracy.real.design import ADAPTIVE, BROADCAST, CONFIGURATIONS, DEVELOPMENT, PARTITIONS, SPLIT
 from tools.accuracy.real.scoring import KINDS, conf_of, noise, scores, summary, tuner_of
 from tuning_assistant.advice.summary import summarise
+from tuning_assistant.model.work import Growth
 from tuning_assistant.model.work.splits import ShuffleRule
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.plans import Operator
@@ -257,3 +258,9 @@ def test_every_join_that_would_lose_its_broadcast_is_named():
         tuner_of(runs("tpch-5", "default")[-1]).what_if({"spark.sql.autoBroadcastJoinThreshold": -1}).stages.note
     )
     assert all(table in notes for table in ("supplier", "nation", "region"))
+
+
+def test_a_small_table_that_grew_like_the_rest_is_taken_to_have_grown():
+    rows = {"sales": 10**6, "items": 900, "shops": 12}
+    assert Growth.between(rows, {name: 100 * count for name, count in rows.items()}, 100) == Growth(100)
+    assert Growth.between(rows, rows | {"sales": 10**8, "items": 90_000}, 100) == Growth(100, ("sales", "items"))

@@ -21,13 +21,16 @@ class Growth(NamedTuple):
     def between(cls, before: Mapping[str, int], after: Mapping[str, int], in_all: float) -> "Growth":
         """Return how one run's data differs from another's, from each table's rows. A table may have been renamed."""
         least = _TELLING_SHARE * max(sum(before.values()), sum(after.values()))
-        more = {name: after.get(name, 0) - rows for name, rows in before.items()}
-        kept = {name for name, rows in before.items() if abs(more[name]) <= max((_SAME_ROWS - 1) * rows, least)}
+        ratios = {name: after.get(name, 0) / max(rows, 1) for name, rows in before.items()}
+        kept = {
+            name for name, rows in before.items() if _is_same(ratios[name]) or abs(after.get(name, 0) - rows) <= least
+        }
         was, now = (sum(rows for name, rows in each.items() if name not in kept) for each in (before, after))
-        named = tuple(name for name in before if name not in kept)
-        are_alike = len({more[name] > 0 for name in named if name in after}) < 2
-        if kept and was and now and are_alike and not _is_same(now / was):
-            return cls(now / was, named)
+        are_alike = len({ratios[name] > 1 for name in before.keys() & after.keys() - kept}) < 2
+        if was and now and are_alike and not _is_same(now / was):
+            named = tuple(name for name in before if name not in kept or _is_same(ratios[name] * was / now))
+            if len(named) < len(before):
+                return cls(now / was, named)
         return cls(1 if _is_same(in_all) else in_all)
 
     def in_all(self, table_rows: Mapping[str, int]) -> float:

@@ -276,7 +276,7 @@ class StagePlanner:
             is_evened = abs(new.shuffle.tasks(int(size * growth))[0] - old.shuffle.tasks(size)[0]) > _TELLING_FRACTION
             if (tasks != seen or is_evened) and (old.shuffle.coalesces or new.shuffle.coalesces):
                 shape = ((tasks - 1, 1.0), (1, count - tasks + 1))
-            if (folders := folders_written(flow)) and growth <= 1 and tasks > folders:
+            if (folders := folders_written(flow) * (seen > 1)) and tasks > folders:  # one task fills any folders
                 tasks = low = high = folders if new.shuffle.coalesces else tasks
                 shape, plan = padded(((folders, 1.0),), tasks), plan._replace(note=note("few-keys", count=folders))
             elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := _gathered_by(flow)):

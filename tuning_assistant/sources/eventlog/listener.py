@@ -265,6 +265,7 @@ class Listener:
         else:
             attempt.failed += 1
             if end.reason == "Resubmitted":  # a second event for a task that had succeeded, whose output is lost
+                table.failed_on.add("")  # which names no machine
                 return
             told = end.description or end.loss_reason or end.message or ""
             table.fail(f"{end.class_name or end.reason}: {told}", info.executor_id)

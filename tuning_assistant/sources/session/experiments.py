@@ -74,7 +74,7 @@ class Experiments:
             below = [each for _, each in nodes[at + 1 : end] if not _PASSING.match(each)]
             takes_any = not "".join(below[:1]).startswith("Sort")
             steps = {
-                "offset": takes_any and text.startswith("Offset"),
+                "offset": takes_any and text.startswith("Offset") and "Limit" not in "".join(below[:1]),
                 "limit": takes_any and cuts_rows and text.startswith("LocalLimit"),
                 "dropDuplicates": picks_rows and text.startswith("Deduplicate"),
                 **{_as_typed(found[0]): True for found in _BY_PARTITION.finditer(text)},

@@ -160,7 +160,7 @@ class Reader:
             if tasks is not None and len(tasks) < ended and stage.status != "active":
                 self._thinned += [stage.id] * (stage.status == "complete")  # a failed one may count a task twice
                 partial = convert.task_table(tasks).describe(stage, whole=True)
-                return replace(partial, durations_ms=(), locality={})
+                return replace(partial, durations_ms=(), failed_on=(), locality={})
             return convert.task_table(tasks).describe(stage, whole=True) if tasks else stage
         if depth == "totals":
             return stage

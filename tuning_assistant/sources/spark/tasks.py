@@ -27,10 +27,10 @@ class TaskTable:
         self.executor_ids: list[str] = []
         self.locality: Counter[str] = Counter()
         self.failures: dict[str, None] = {}
-        self._failed_on = set[str]()
+        self.failed_on = set[str]()
 
     def fail(self, reason: str, executor_id: str) -> None:
-        self._failed_on.add(executor_id)
+        self.failed_on.add(executor_id)
         if len(self.failures) < _FAILURES_KEPT:
             self.failures[failure_text(reason)] = None
 
@@ -54,8 +54,8 @@ class TaskTable:
             return stage
         durations = rows[np.argsort(rows[:, _ID]), _DURATION]  # task ids rise in launch order
         stage = replace(stage, durations_ms=tuple(durations.tolist()), locality=dict(self.locality))
-        if 0 < len(self._failed_on) <= _EXECUTORS_KEPT:
-            stage = replace(stage, failed_on=tuple(sorted(self._failed_on)))
+        if 0 < len(self.failed_on) <= _EXECUTORS_KEPT:
+            stage = replace(stage, failed_on=tuple(sorted(self.failed_on)))
         if not (count := len(succeeded)):
             return stage
         picks = [min(int(quantile * count), count - 1) for quantile in QUANTILES]  # AppStatusStore.taskSummary

@@ -15,7 +15,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
     swollen,
 )
 from tuning_assistant.analysis.query_times import Step, pairs
-from tuning_assistant.snapshot.plans import JOINS
+from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 from tuning_assistant.snapshot.workload import is_python
 from tuning_assistant.units import MIB, show_bytes
 
@@ -257,12 +257,11 @@ def big_broadcast(context: Context) -> Iterator[Suspect]:
             )
             dataframe = f"F.broadcast(smaller).join({frame(sent)}, ...)  # and no F.broadcast({frame(sent)})"
             sql = f"WITH smaller AS (...)\nSELECT /*+ BROADCAST(smaller) */ ... FROM smaller JOIN {frame(sent)} ON ..."
+            keys = join.operator.other_keys
+            are_distinct = any(step.name in AGGREGATES and step.rows == count for step in sent.subtree())
+            asks_only_keys = join.operator.mode in ("LeftSemi", "LeftAnti") and not join.operator.condition_chars
             is_inner = join.operator.mode in ("Inner", "Cross")  # in any other, Spark can broadcast only this side
-            if (
-                join.operator.mode in ("LeftSemi", "LeftAnti")
-                and (keys := join.operator.other_keys)
-                and not join.operator.condition_chars
-            ):
+            if keys and asks_only_keys and not are_distinct:
                 fix = "This join asks only whether a key is there, so send each key once."
                 dataframe = f"{frame(sent)} = {frame(sent)}.select({quoted(keys)}).distinct()  # then join"
                 sql = f"(SELECT DISTINCT {', '.join(keys)} FROM {frame(sent)})"
