@@ -227,39 +227,6 @@ def test_more_partitions_do_not_divide_a_few_keys(spark):
     assert Replayer(first, before).plan_stages(after, CORES)[-1].tasks == second.stages[-1].tasks
 
 
-def test_dropped_tasks_are_reported(spark):
-    _, workload = observed(spark, "many", lambda: spark.range(0, 150, 1, 150))
-
-    assert workload.stages[0].completed_tasks == 150
-    assert any("spark.ui.retainedTasks" in gap for gap in worded(workload.gaps))
-
-
-def test_the_log_and_the_ui_agree(spark, tmp_path):
-    spark.range(0, 20_000, 1, 4).write.parquet(str(tmp_path / "table"))
-    observed(spark, "sort", lambda: spark.read.parquet(str(tmp_path / "table")).orderBy("id"))
-    live = read_application(spark.sparkContext.uiWebUrl)
-    conf, store = live.conf, HadoopStore(spark)
-    with pytest.raises(SourceError, match="no log of local-1"):
-        find_event_log("local-1", conf, store)
-    running = read_event_log(find_event_log(live.app_id, conf, store), store=store)
-    spark.stop()
-
-    logged = read_event_log(find_event_log(live.app_id, conf)).workload
-    assert any("no end" in gap for gap in worded(running.workload.gaps))
-    assert not logged.gaps
-    assert logged.jobs == live.workload.jobs
-    for ours, theirs in zip(logged.stages, live.workload.stages, strict=True):
-        assert ours.totals == theirs.totals
-        if theirs.durations_ms:  # unless the UI has dropped tasks
-            # The UI forgets a cache that was released.
-            assert replace(ours, parents=None, runs_python=None, cached_rdds=()) == theirs
-    for ours, theirs in zip(logged.queries, live.workload.queries, strict=True):
-        assert (ours.shuffle_partitions, ours.fixed_partitions) == (theirs.shuffle_partitions, theirs.fixed_partitions)
-        assert {(s.stage_id, s.files) for s in ours.scans} == {(s.stage_id, s.files) for s in theirs.scans}
-    assert len(logged.queries[-1].scans) == 2  # a sort samples its input first
-    assert "hunter2" not in repr((live, running))
-
-
 def test_the_top_rows_of_a_sort_are_written_by_one_task(spark):
     def frame():
         return spark.range(0, 1000, 1, 2).selectExpr("id % 90 as key").groupBy("key").count().sort("key").limit(5)
@@ -306,3 +273,36 @@ def test_inferring_a_schema_follows_the_split_size(spark, tmp_path):
     )
     counts = [plan.tasks for plan in Replayer(first, before).plan_stages(after, CORES)]
     assert counts == [stage.tasks for stage in second.stages] == [7, 7]
+
+
+def test_dropped_tasks_are_reported(spark):
+    _, workload = observed(spark, "many", lambda: spark.range(0, 150, 1, 150))
+
+    assert workload.stages[0].completed_tasks == 150
+    assert any("spark.ui.retainedTasks" in gap for gap in worded(workload.gaps))
+
+
+def test_the_log_and_the_ui_agree(spark, tmp_path):
+    spark.range(0, 20_000, 1, 4).write.parquet(str(tmp_path / "table"))
+    observed(spark, "sort", lambda: spark.read.parquet(str(tmp_path / "table")).orderBy("id"))
+    live = read_application(spark.sparkContext.uiWebUrl)
+    conf, store = live.conf, HadoopStore(spark)
+    with pytest.raises(SourceError, match="no log of local-1"):
+        find_event_log("local-1", conf, store)
+    running = read_event_log(find_event_log(live.app_id, conf, store), store=store)
+    spark.stop()
+
+    logged = read_event_log(find_event_log(live.app_id, conf)).workload
+    assert any("no end" in gap for gap in worded(running.workload.gaps))
+    assert not logged.gaps
+    assert logged.jobs == live.workload.jobs
+    for ours, theirs in zip(logged.stages, live.workload.stages, strict=True):
+        assert ours.totals == theirs.totals
+        if theirs.durations_ms:  # unless the UI has dropped tasks
+            # The UI forgets a cache that was released.
+            assert replace(ours, parents=None, runs_python=None, cached_rdds=()) == theirs
+    for ours, theirs in zip(logged.queries, live.workload.queries, strict=True):
+        assert (ours.shuffle_partitions, ours.fixed_partitions) == (theirs.shuffle_partitions, theirs.fixed_partitions)
+        assert {(s.stage_id, s.files) for s in ours.scans} == {(s.stage_id, s.files) for s in theirs.scans}
+    assert len(logged.queries[-1].scans) == 2  # a sort samples its input first
+    assert "hunter2" not in repr((live, running))
