@@ -92,7 +92,7 @@ def capitalised(text: str) -> str:
 
 
 def uncapitalised(text: str) -> str:
-    return text[:1].lower() + text[1:]
+    return text if text[1:2].isupper() else text[:1].lower() + text[1:]
 
 
 def wrapped(text: str, width: int, first_indent: str, later_indent: str) -> list[str]:

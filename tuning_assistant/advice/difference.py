@@ -75,6 +75,7 @@ class Difference:
     obstacle: Note | None = None  # why the two times say nothing of each other
     plan_changes: tuple[PlanChange, ...] = ()  # the largest first
     growth: work.Growth | None = None
+    is_edited: bool = False  # the cell's code, which no prediction foresees
 
     @property
     def data_ratio(self) -> float | None:

@@ -107,6 +107,7 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
             done.append(run(changes, predicted, best if changes else math.inf))
             bar.update()
             choice = trials.next_run(done, runs - len(done), barred) if len(done) < runs else None
+        bar.total = len(done)  # a notebook would leave an unfinished bar on screen, in red
     return Trial(done, barred, is_late=choice is not None, unused=runs - len(done))
 
 

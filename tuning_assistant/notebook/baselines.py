@@ -1,9 +1,9 @@
 """The earlier run that a `%%tune` cell is compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tuning_assistant.advice.difference import Difference, difference, obstacle
-from tuning_assistant.analysis.same_work import is_same_work, same_jobs
+from tuning_assistant.analysis.same_work import code_checksum, is_same_work, same_jobs
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.workload import Workload
@@ -43,7 +43,10 @@ class Baselines:
             return None
         self._runs = [*self._runs[-_RUNS_KEPT:], _Run(cell_id, code, now)]
         if twin:
-            return difference(twin.predictor, now, is_same=True)
+            found = difference(twin.predictor, now, is_same=True)
+            if code_checksum(twin.code) == code_checksum(code):
+                return found
+            return replace(found, is_edited=True, predicted=found.predicted if found.changes else None)
         return note("other-work") if ran_before else self._with_session(now)
 
     def _with_session(self, now: Predictor) -> Difference | None:

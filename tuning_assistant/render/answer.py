@@ -90,7 +90,7 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         return f"{took}. Up to {show_seconds(top.seconds or 0)} of that could be saved."
     if any(each.problem.severity != "info" for each in diagnosis.found):
         return f"{took}. {where_time_went(diagnosis)}".strip()
-    return f"{took}, and nothing was found that slows {them}. {where_time_went(diagnosis)}".strip()
+    return f"{took}, and nothing was found that slows {them} much. {where_time_went(diagnosis)}".strip()
 
 
 def in_code(diagnosis: Diagnosis) -> str:

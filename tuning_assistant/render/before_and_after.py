@@ -59,6 +59,7 @@ def _sentences(difference: Difference) -> list[str]:
     )
     pace = times(after / before if before and after else 1, "faster", "slower") or "about as long"
     sentences = [f"{show_seconds(before)} before, {show_seconds(after)} now: {pace}."]
+    sentences += ["The cell was edited."] * difference.is_edited
     if building := first.building + second.building:
         which = "earlier" if first.building else "later"
         sentences.append(

@@ -96,7 +96,7 @@ def nodes(prediction: Prediction) -> ChartData:
         )
         _node_bar(canvas, allocation, kind, _MEMORY, allocation.executor.memory_mb)
         slots = "" if allocation.counts_vcores else " (not enforced)"
-        canvas.line(counted(kind.total.vcores, "core"), f"room for {kind.room:,}{slots}", height=14)
+        canvas.line(counted(kind.total.vcores, "core"), f"fits {kind.room:,} in all{slots}", height=14)
         _node_bar(canvas, allocation, kind, _VCORES, prediction.executor.vcores)
         canvas.skip(10)
     return canvas.data()

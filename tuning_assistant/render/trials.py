@@ -31,7 +31,7 @@ def _outcome(verdict: Verdict, runs: Sequence[Run], is_late: bool) -> str:
         )
         return f"Today's settings take {today}. {gain}"
     if verdict.leader:
-        return f"Keep today's settings. They take {today}, and the best others' {other} may be only luck."
+        return f"Keep today's settings. They take {today}. The best others took {other}, which may be only luck."
     if all(not run.changes for run in runs):
         why = (
             "The budget left no time to try others."

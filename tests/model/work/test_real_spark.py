@@ -254,6 +254,17 @@ def test_a_window_on_few_keys_is_not_promised_more_tasks(spark):
     assert plan.tasks_low <= second.stages[-1].tasks == 3 and "few" in worded([plan.note])[0]
 
 
+def test_a_window_whose_tasks_each_hold_one_key_is_given_no_more(spark):
+    def frame():
+        rows = spark.range(0, 600_000, 1, 2).selectExpr("id % 2 as key", "rand(1) as x")
+        return rows.selectExpr("rank() over (partition by key order by x)")
+
+    before, first = observed(spark, "two keys", frame, {"spark.sql.adaptive.coalescePartitions.minPartitionNum": "4"})
+    after, second = observed(spark, "two keys again", frame, SMALL_TASKS)
+    plan = Replayer(first, before).plan_stages(after, CORES)[-1]
+    assert plan.has_few_keys and plan.tasks == second.stages[-1].tasks == 2
+
+
 def test_a_write_by_folders_has_no_more_tasks_than_folders(spark, tmp_path):
     def frame():
         rows = spark.range(0, 300_000, 1, 2).selectExpr("id % 7 as key", "rand(1) as x").repartition("key")

@@ -39,6 +39,10 @@ class StagePlan(NamedTuple):
     added: tuple[tuple[int, float], ...] = ()  # the stages that such joins put after it: tasks, and seconds each
 
     @property
+    def has_few_keys(self) -> bool:
+        return bool(self.note and self.note.kind == "few-keys")
+
+    @property
     def joins_otherwise(self) -> bool:
         return bool(self.join_seconds and self.note and self.note.kind.startswith("join-would-"))
 

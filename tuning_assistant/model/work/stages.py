@@ -43,6 +43,7 @@ _MERGES_CACHES = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _TELLING_FRACTION = 0.25  # of a task
 _FEW_KEYS = 32  # a stage with as many tasks has shown that its keys can be divided
+_OVER_TARGET = 1.6
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
@@ -281,7 +282,7 @@ class StagePlanner:
                 shape, plan = padded(((folders, 1.0),), tasks), plan._replace(note=note("few-keys", count=folders))
             elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := _gathered_by(flow)):
                 low = seen if new.shuffle.coalesces else low
-                plan = plan._replace(note=note("may-have-few-keys", about=CAVEAT, stage=plan.stage_id, keys=keys))
+                plan = plan._replace(note=note("may-have-few-keys", about=CAVEAT, keys=keys))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
         elif growth != 1 and plan.note and _grows_with_data(plan.note.kind, one.stage):
@@ -349,6 +350,9 @@ def _has_few_keys(stage: Stage, flow: Flow, rule: ShuffleRule) -> bool:
         return False  # a show() reads only the first partitions
     expected, size = rule.tasks(stage.totals.shuffle_read_bytes)[0], stage.totals.shuffle_read_bytes
     usual_bytes = stage.spread.read_bytes[MEDIAN] if stage.spread else size / stage.tasks
+    # AQE merges nothing past its target, so a task that is clearly larger holds one partition.
+    if stage.spread and stage.spread.read_bytes[0] > _OVER_TARGET * size / expected and 4 * expected < rule.partitions:
+        return True
     return 2 * stage.tasks < expected and usual_bytes > 2 * size / expected
 
 

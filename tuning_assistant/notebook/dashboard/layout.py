@@ -193,9 +193,11 @@ def _container_hint(prediction: Prediction) -> str:
 
 def _waves_hint(prediction: Prediction, kind: str) -> str:
     stages = [stage for stage in prediction.stages if stage.kind == kind]
-    if stages:
-        largest = max(stages, key=lambda stage: (stage.observed_tasks * stage.growth, stage.tasks))
+    if stages:  # the one with the most work, by a measure that no slider of its own moves
+        run_ms = {stage.id: stage.totals.run_ms for stage in prediction.snapshot.work.stages}
+        largest = max(stages, key=lambda stage: run_ms[stage.stage_id] * stage.growth)
         return sentences.waves(largest, prediction.slots)
     if kind == "shuffle":
-        return "No job so far has shuffled"
+        has_shuffled = any(stage.totals.shuffle_read_bytes for stage in prediction.snapshot.work.stages)
+        return "No shuffle so far follows this setting" if has_shuffled else "No job so far has shuffled"
     return "No job so far has read a file"

@@ -44,7 +44,7 @@ WORK = {
     ),
     "joins-grow": "run time: Shuffles, caches and the rows that a join gives grow with the tables that they come from.",
     "all-tables-grow": (
-        "Every table is scaled: {tables:3}. If only one changes, name it in What grows, `growing=` or --growing."
+        "Every table is scaled: {tables:3}. If only one changes, choose it under What grows, or pass it as growing."
     ),
     "learnt": "run time: It is corrected by {count:#earlier run} of the same work.",
     "not-predicted": "The effect on the time cannot be predicted for {keys:3}. Run the work to find out.",
@@ -86,7 +86,7 @@ WORK = {
     "join-would-not-shuffle": "A join would broadcast {tables:3} from the start, with no shuffle before that.",
     "join-would-shuffle-first": "A join would shuffle both sides first, and only then would AQE broadcast {tables:3}.",
     "may-have-few-keys": (
-        "Stage {stage} has a window by {keys:3}. If that has only a few values, more tasks will not divide it, "
+        "A window is divided by {keys:3}. If that has only a few values, more tasks will not speed it up, "
         "and it may spill."
     ),
     "driver-saves": "The driver would also spend about {seconds:time} less between jobs, building tables to broadcast.",

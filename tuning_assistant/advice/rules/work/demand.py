@@ -272,6 +272,7 @@ def _was_coalesced(run: StageRun) -> bool:
     partitions = run.query.shuffle_partitions if run.query else None
     enough = (partitions or 0) > FEW_TASKS_SHARE * run.possible_slots
     plan = run.query.plan if run.query else ()
+    enough &= not run.plan.has_few_keys
     return run.plan.kind == "shuffle" and enough and (not plan or any("ShuffleRead" in each.name for each in plan))
 
 

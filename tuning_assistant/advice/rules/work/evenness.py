@@ -37,7 +37,7 @@ joined = large.join(small, ["key", "salt"], "inner")  # or "left"; rename small'
 _HOT_KEYS = """\
 df.groupBy("key").count().orderBy(F.desc("count")).show(5)  # find the hot keys; null is often one
 # Then filter them out, or add a second column wherever the code groups, windows or repartitions by the key.
-df = df.repartition("key", (F.rand(1) * 16).cast("int"))"""
+df = df.repartition("key", (F.rand(1) * 16).cast("int"))  # for a repartition; a window gathers the key again"""
 
 
 @rule(

@@ -15,6 +15,10 @@ from tuning_assistant.units import KIB, MIB, spell_size
 
 MOST_CONNECTIONS = 16  # that are offered, since each is a query on the database
 _FILES = "spark.sql.files."
+FEW_KEYS = (
+    "If the result allows it, add a column to the key: its rows have few different keys, and no setting or "
+    "repartition divides one key's rows."
+)
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
 # By the kind of the note that says what sets a stage's task count.
 _AT_SOURCE = {
@@ -91,6 +95,8 @@ def setting_fix(run: StageRun, changes: Changes) -> str:
 
 
 def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
+    if run.plan.has_few_keys:
+        return FEW_KEYS, ""
     connections = min(tasks, max(MOST_CONNECTIONS, 2 * run.stage.tasks))
     if any(scan.format == "jdbc" for scan in run.scans):
         return (
