@@ -3,9 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from functools import cached_property, lru_cache
-from itertools import chain
-from typing import NamedTuple
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -13,17 +11,14 @@ from tuning_assistant.model.containers import is_local
 from tuning_assistant.model.work.bounds import Bounds
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.growth import Growth
+from tuning_assistant.model.work.layouts import Layout, layouts_of
 from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.shuffles import Flow, folders_written, follows_settings
 from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
-    Files,
-    ScanRule,
     Shape,
     ShuffleRule,
-    grouped,
     padded,
-    scan_partitions,
     task_count,
 )
 from tuning_assistant.model.work.stage_costs import StageCosts
@@ -48,20 +43,6 @@ _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
 
-class _Layout(NamedTuple):
-    """One account of a stage's input: the files of each scan in it."""
-
-    scans: tuple[Files, ...]
-    splittable: bool
-
-    def shape(self, rule: ScanRule, growth: float = 1, least_bytes: int = 0) -> Shape:
-        scans = self.scans if growth == 1 else [_grown(files, growth) for files in self.scans]
-        return tuple(chain.from_iterable(scan_partitions(rule, files, self.splittable, least_bytes) for files in scans))
-
-    def tasks(self, rule: ScanRule, growth: float = 1) -> int:
-        return max(task_count(self.shape(rule, growth)), 1)
-
-
 @dataclasses.dataclass
 class _Governed:
     """A stage, and what is known about why it had its task count."""
@@ -70,7 +51,7 @@ class _Governed:
     own: tuple[tuple[str, str], ...]  # the settings in which its query differed from the session's
     cores: int  # registered when it was planned
     unchanged: StagePlan
-    layouts: tuple[_Layout, ...] = ()  # the likeliest first
+    layouts: tuple[Layout, ...] = ()  # the likeliest first
     follows_cores: bool = False
     row_group_bytes: int = 0
     is_unmerged: bool = False  # AQE leaves its partitions alone, whatever the settings
@@ -174,9 +155,7 @@ class StagePlanner:
         own = self._own_settings(query)
         rules, count = self._old(own, cores), stage.tasks
 
-        def governed(
-            kind: Kind, cause: str = "", layouts: tuple[_Layout, ...] = (), follows: bool = False
-        ) -> _Governed:
+        def governed(kind: Kind, cause: str = "", layouts: tuple[Layout, ...] = (), follows: bool = False) -> _Governed:
             why = Note(cause, {"count": count}) if cause else None
             plan = StagePlan(stage.id, stage.name, kind, count, count, count, count, why, stage.attempt)
             plan = plan._replace(divisible=kind != "shuffle" and cause != "unsplittable")
@@ -200,7 +179,9 @@ class StagePlanner:
         if source := next((scan.format for scan in scans if scan.format in _OWN_SPLITS), None):
             return governed("other", f"{source}-source")
         if scans and all(scan.files and scan.size_bytes and not scan.bucketed for scan in scans):
-            if layouts := _layouts(tuple(replace(scan, stage_id=None, rows=None) for scan in scans), count, rules.scan):
+            if layouts := layouts_of(
+                tuple(replace(scan, stage_id=None, rows=None) for scan in scans), count, rules.scan
+            ):
                 cached = "fills-cache" if stage.id in self._fillers else ""
                 found = governed("scan", cached if layouts[0].splittable else "unsplittable", layouts)
                 split_bytes = min(map(rules.scan.split_bytes, layouts[0].scans))
@@ -320,14 +301,6 @@ def _reads_by_settings(stage: Stage, query: Query) -> bool:
     )
 
 
-def _grown(files: Files, growth: float) -> Files:
-    """More data comes as more files of the same sizes. Where that leaves a fraction of a file, they change in size."""
-    counts = [max(round(count * growth), 1) for _, count in files]
-    return tuple(
-        (max(round(size * count * growth / new), 1), new) for (size, count), new in zip(files, counts, strict=True)
-    )
-
-
 def _scaled(seen: int, old: int, new: int) -> int:
     return max(round(seen * new / old), 1)
 
@@ -373,46 +346,3 @@ def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule, growth: flo
     anchored = min(max(tasks + missed, tasks * min(stage.tasks / expected, 1) / 2, 1), new.partitions, 2 * tasks)
     anchored = stage.tasks if tasks == expected else anchored
     return anchored, min(low, math.ceil(anchored)), max(high, math.ceil(anchored))
-
-
-@lru_cache(maxsize=512)  # a notebook reads the same tables again and again
-def _layouts(scans: tuple[Scan, ...], tasks: int, rule: ScanRule) -> tuple[_Layout, ...]:
-    """Return the accounts of the input that explain the observed task count, or nearly do."""
-    told = {scan.splittable for scan in scans}
-    options = [bool(*told)] if len(told) == 1 and None not in told else [True, False]
-    shapes = zip(*map(_file_sizes, scans), strict=True)
-    layouts = list(dict.fromkeys(_Layout(shape, splittable) for shape in shapes for splittable in options))
-
-    def miss(layout: _Layout) -> float:
-        ratio = layout.tasks(rule) / tasks
-        return max(ratio, 1 / ratio)
-
-    layouts.sort(key=miss)
-    best = miss(layouts[0])
-    if best > 2:
-        return ()
-    # Another layout with the same total may pack a little differently, so near misses stay in the range.
-    likely = layouts[0].splittable
-    return tuple(one for one in layouts if miss(one) <= best * (1.35 if one.splittable == likely else 1))
-
-
-def _file_sizes(scan: Scan) -> list[Files]:
-    """Return some ways in which a total may be divided among files, equally first."""
-    count, total = scan.files or 1, scan.size_bytes or 0
-    mean = total // count
-    if scan.file_bytes or count == 1:
-        return [grouped(scan.file_bytes or [total])] * 6
-
-    def uneven(large: int, small_share: float) -> Files:
-        small = int(mean * small_share)
-        return ((small, count - large), ((total - small * (count - large)) // large, large))
-
-    half, few = count // 2, max(count // 10, 1)
-    return [
-        ((mean, count),),
-        uneven(half, 0.9),
-        uneven(half, 0.5),
-        uneven(half, 0.1),
-        uneven(few, 0.5),
-        uneven(1, 0.02),
-    ]
