@@ -110,6 +110,7 @@ def test_compressed_text_is_explained_and_a_compressed_log_is_refused(run, corpu
     assert run("explain", "--fail-on", "warning", given=gzip.compress(killed))[0] == 1
     assert run("explain", given=gzip.compress(killed)[:30])[0] == 2
     assert "limit of 8 MiB" in run("explain", given=gzip.compress(b"INFO fine\n" * 10**6 + killed))[2]
+    assert "limit of 8 MiB" in run("explain", given=gzip.compress(b"\n" * 10**7))[2]
     assert run("diagnose", "-", "-")[0] == 2
     assert run("explain", corpus / "eventlogs/rapids/nds_q72_dataproc_2_2.zstd")[0] == 2
 

@@ -132,7 +132,7 @@ def test_a_named_cell_is_compared_after_the_kernel_has_forgotten_it(kernel):
     cell = "%%tune nightly --folder runs\nspark.range({}, numPartitions=2).selectExpr('sum(id)').collect();"
     kernel.run(cell.format(1000))
     kernel.run("%reload_ext tuning_assistant")
-    assert "1,000.0 times as many rows. The cell was edited." in kernel.run(cell.format(1000_000))
+    assert "1,000.0 times as many rows. The code has changed." in kernel.run(cell.format(1000_000))
     kernel.run(cell.format(1000_000))
     assert kernel.value("list(ta.history('nightly', 'runs').input_rows)") == [1000, 1000_000, 1000_000]
     assert kernel.value("len(latest_dashboard().plan._prediction.snapshot.earlier)") == 1

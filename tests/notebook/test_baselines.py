@@ -6,7 +6,6 @@ from msgspec.structs import replace
 import tuning_assistant as ta
 from tests.advice.rules.runs import Took, run, stage
 from tools.queries.rewrites import BY_NAME, recording
-from tuning_assistant.advice.difference import Difference
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.notebook.baselines import Baselines
 from tuning_assistant.snapshot.workload import Query
@@ -30,13 +29,13 @@ def ended(predictor, outcome):
 def test_a_cell_is_the_same_work_after_its_rewrite(name):
     baselines, (slow, fast) = Baselines(), runs(name)
     assert baselines.compare("a", *slow) is None
-    assert isinstance(baselines.compare("a", *fast), Difference)
+    assert baselines.compare("a", *fast).is_edited
 
 
 def test_a_comment_changes_nothing_even_without_a_cell_id():
     baselines, ((code, slow), _) = Baselines(), runs("python-udf")
     baselines.compare(None, code, slow)
-    assert isinstance(baselines.compare(None, f"# again\n{code}", slow), Difference)
+    assert not baselines.compare(None, f"# again\n{code}", slow).is_edited
 
 
 def test_other_work_is_not_compared_and_the_same_cell_says_why():

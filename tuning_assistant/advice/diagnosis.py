@@ -140,7 +140,7 @@ def _as_it_ran(context: Context, problem: Problem) -> Problem:
         severity="info",
         title=f"Under earlier settings: {uncapitalised(problem.title)}",
         evidence=told,
-        fix="See the findings about its later run."
+        fix="It has run again since."
         if location.query in context.superseded
         else "Run it again to see what that change did.",
         changes={},

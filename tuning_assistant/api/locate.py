@@ -58,17 +58,17 @@ def read_pasted(source: str | IO[bytes]) -> str:
     content = (
         files.read_bytes(source, _MOST_PASTED_BYTES) if isinstance(source, str) else source.read(_MOST_PASTED_BYTES)
     )
-    lines, size = list[bytes](), 0
+    parts, size = list[bytes](), 0
     try:
         for batch in codecs.line_batches(io.BytesIO(content)):  # clusters keep container logs compressed
-            lines += batch
-            if (size := size + sum(map(len, batch))) > _MOST_PASTED_BYTES:
+            parts.append(b"\n".join(batch))
+            if (size := size + len(parts[-1])) > _MOST_PASTED_BYTES:
                 raise SourceError(f"it holds more than the limit of {_MOST_PASTED_BYTES // 1024**2} MiB")
     except (SourceError, codecs.Damaged) as error:
         raise SourceError(
             f"That text cannot be read: {str(error) or 'its compression is cut short or damaged'}."
         ) from None
-    return b"\n".join(lines).decode("utf-8-sig", errors="replace")
+    return b"\n".join(parts).decode("utf-8-sig", errors="replace")
 
 
 def read_address(url: str, ca_bundle: PathLike | None) -> Snapshot:

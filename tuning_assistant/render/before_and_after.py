@@ -7,6 +7,7 @@ from tuning_assistant.render.history import times
 from tuning_assistant.render.html import fill
 from tuning_assistant.render.notes import sentence
 from tuning_assistant.render.sentences import spread, time_range
+from tuning_assistant.snapshot.notes import note
 from tuning_assistant.units import capitalised, listed, show_seconds
 
 _CROWDED = 1.5  # times the task time, for the same data
@@ -59,7 +60,7 @@ def _sentences(difference: Difference) -> list[str]:
     )
     pace = times(after / before if before and after else 1, "faster", "slower") or "about as long"
     sentences = [f"{show_seconds(before)} before, {show_seconds(after)} now: {pace}."]
-    sentences += ["The cell was edited."] * difference.is_edited
+    sentences += [sentence(note("other-code"))] * difference.is_edited
     if building := first.building + second.building:
         which = "earlier" if first.building else "later"
         sentences.append(

@@ -264,3 +264,10 @@ def test_a_small_table_that_grew_like_the_rest_is_taken_to_have_grown():
     rows = {"sales": 10**6, "items": 900, "shops": 12}
     assert Growth.between(rows, {name: 100 * count for name, count in rows.items()}, 100) == Growth(100)
     assert Growth.between(rows, rows | {"sales": 10**8, "items": 90_000}, 100) == Growth(100, ("sales", "items"))
+
+
+def test_a_table_that_only_one_run_read_is_no_growth_of_another():
+    rows = {"users": 10**6, "orders": 10**6}
+    assert Growth.between(rows | {"archive": 10**7}, rows | {"orders": 2 * 10**6}, 0.25) == Growth(0.25)
+    assert Growth.between(rows, rows | {"orders": 2 * 10**6, "archive": 10**7}, 6.5) == Growth(6.5)
+    assert Growth.between(rows, {"users": 10**6, "all_orders": 5 * 10**6}, 3) == Growth(5, ("orders",))

@@ -7,6 +7,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from tuning_assistant.advice.rules.work.partitioning import few_keys_fix
 from tuning_assistant.errors import SourceError
 from tuning_assistant.model.work import Growth, Replayer, joins
 from tuning_assistant.model.work.splits import ScanRule, grouped, scan_partitions, task_count
@@ -225,6 +226,20 @@ def test_more_partitions_do_not_divide_a_few_keys(spark):
     before, first = observed(spark, "few keys", frame, {**fine, PARTITIONS: "40"})
     after, second = observed(spark, "few keys again", frame, {**fine, PARTITIONS: "150"})
     assert Replayer(first, before).plan_stages(after, CORES)[-1].tasks == second.stages[-1].tasks
+
+
+@pytest.mark.parametrize(
+    ("sql", "cure"),
+    [
+        ("select rank() over (partition by key order by x) from few", "add a column to the key"),
+        ("select /*+ merge(few) */ x from few join range(2) on key = id", "Broadcast the smaller side"),
+        ("select /*+ repartition(key) */ * from few", "Repartition by a number"),
+    ],
+)
+def test_the_cure_for_few_keys_suits_what_gathered_them(spark, sql, cure):
+    spark.range(0, 1000, 1, 2).selectExpr("id % 2 as key", "rand(1) as x").createOrReplaceTempView("few")
+    _, work = observed(spark, cure, lambda: spark.sql(sql))
+    assert cure in few_keys_fix(work.stages[-1], work.queries[-1], CORES)[0]
 
 
 def test_the_top_rows_of_a_sort_are_written_by_one_task(spark):

@@ -27,7 +27,10 @@ class Growth(NamedTuple):
         }
         was, now = (sum(rows for name, rows in each.items() if name not in kept) for each in (before, after))
         are_alike = len({ratios[name] > 1 for name in before.keys() & after.keys() - kept}) < 2
-        if was and now and are_alike and not _is_same(now / was):
+        are_paired = len(before.keys() - after.keys() - kept) == sum(
+            rows > least for name, rows in after.items() if name not in before
+        )
+        if was and now and are_alike and are_paired and not _is_same(now / was):
             named = tuple(name for name in before if name not in kept or _is_same(ratios[name] * was / now))
             if len(named) < len(before):
                 return cls(now / was, named)

@@ -170,8 +170,8 @@ class StageLoads:
         if times.nearly_empty and plan.tasks < plan.observed_tasks:  # a task's whole time may be overhead
             down = min(down, tasks * times.total / times.count / total) if total else down
         may_stay = plan.kind == "other" or (plan.note and plan.note.kind == "may-not-split")
-        has_few_keys = plan.note and plan.note.kind == "may-have-few-keys"
-        if has_few_keys or (may_stay and plan.tasks_low == plan.observed_tasks < plan.tasks):
+        may_have_few_keys = plan.note and plan.note.kind == "may-have-few-keys"
+        if may_have_few_keys or (may_stay and plan.tasks_low == plan.observed_tasks < plan.tasks):
             up = max(up, width / was / stretch)  # the code or the files may allow no more tasks
         return Load(runs, tasks, stretch, down, up)
 

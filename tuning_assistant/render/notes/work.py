@@ -16,7 +16,7 @@ WORK = {
     "first-data": "It read {rows:#row}, and the run before read none.",
     "other-join": "The plan changed: the join on {keys} is now a {now}, and was a {was}.",
     "other-plan": "The plan changed: it reads, joins or groups by something else.",
-    "other-code": "The cell was edited.",
+    "other-code": "The code has changed.",
     "other-settings": "Settings changed: {changes:3}.",
     "busier-queue": "The queue was busier: others held {share:.0%} of it. It got {now:#slot}, not {was}.",
     "other-slots": "It got {now:#slot} on average, in place of {was}.",

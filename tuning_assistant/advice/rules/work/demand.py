@@ -146,13 +146,14 @@ def last_wave(context: Context) -> Problem | None:
     run, slots = cost.worst, cost.worst.peak_slots
     waves, last = math.ceil(run.stage.tasks / slots), run.stage.tasks % slots
     changes = first_proven(context, cost, more_tasks(context, run, waves * slots))
+    fix, example = (setting_fix(run, changes), "") if changes else code_fix(run, waves * slots)
     return cost.problem(
         f"The last wave of stage {run.stage.id} uses {last:,} of {counted(slots, 'slot')}",
         f"{counted(run.stage.tasks, 'task')} of about {show_task_time(run.median_seconds)} ran in {waves:,} waves, and "
         f"the slots were {run.busy_seconds / run.seconds / slots:.0%} busy.",
-        setting_fix(run, changes) if changes else f"Give it {waves * slots:,} tasks, which fills every wave.",
+        fix if changes or run.plan.has_few_keys else f"Give it {waves * slots:,} tasks, which fills every wave.",
         changes,
-        example="" if changes else code_fix(run, waves * slots)[1],
+        example=example,
     )
 
 

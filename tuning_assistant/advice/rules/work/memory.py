@@ -11,7 +11,7 @@ from tuning_assistant.advice.remedies import Remedy
 from tuning_assistant.advice.rule import Context, Lacks, Problem, Severity, rule
 from tuning_assistant.advice.rules.failures import KILLS
 from tuning_assistant.advice.rules.failures.reported import reported, sentences
-from tuning_assistant.advice.rules.work.partitioning import FEW_KEYS
+from tuning_assistant.advice.rules.work.partitioning import few_keys_fix
 from tuning_assistant.advice.stakes import stage_location, weigh_each
 from tuning_assistant.analysis.actions import workload_actions
 from tuning_assistant.analysis.stage_runs import StageRun
@@ -105,8 +105,9 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
         for plan in after.stages if after else ():
             is_its_own = (plan.stage_id, plan.attempt) == (stage.id, stage.attempt)
             told = plan.note.kind if is_its_own and plan.note else ""
-            if told == "few-keys":
-                in_code = FEW_KEYS
+            if is_its_own and plan.has_few_keys:
+                query = next((run.query for run in context.stage_runs if run.stage is stage), None)
+                in_code, _ = few_keys_fix(stage, query, factor * stage.tasks)
             if is_its_own and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
                 advice = f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits."
                 advice += " That works only if its window's key has many values." * (told == "may-have-few-keys")

@@ -8,17 +8,14 @@ from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.work.shuffles import files_each
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
-from tuning_assistant.snapshot.workload import Scan
+from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
+from tuning_assistant.snapshot.workload import Query, Scan, Stage, takes_whole_groups
 from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SPLIT_SIZE
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import KIB, MIB, spell_size
 
 MOST_CONNECTIONS = 16  # that are offered, since each is a query on the database
 _FILES = "spark.sql.files."
-FEW_KEYS = (
-    "If the result allows it, add a column to the key: its rows have few different keys, and no setting or "
-    "repartition divides one key's rows."
-)
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
 # By the kind of the note that says what sets a stage's task count.
 _AT_SOURCE = {
@@ -96,7 +93,7 @@ def setting_fix(run: StageRun, changes: Changes) -> str:
 
 def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
     if run.plan.has_few_keys:
-        return FEW_KEYS, ""
+        return few_keys_fix(run.stage, run.query, tasks)
     connections = min(tasks, max(MOST_CONNECTIONS, 2 * run.stage.tasks))
     if any(scan.format == "jdbc" for scan in run.scans):
         return (
@@ -148,6 +145,28 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
         )
     at_source = _AT_SOURCE.get(run.plan.note.kind, "") if run.plan.note else ""
     return f"Give the slow step about {tasks:,} partitions. {at_source}".strip(), repartition(tasks)
+
+
+def few_keys_fix(stage: Stage, query: Query | None, tasks: int) -> tuple[str, str]:
+    """No setting divides one key's rows, and whether the code can depends on why they were brought together."""
+    names = {each.name for each in query.plan if stage.id in each.stages and each.mode != "partial"} if query else ()
+    if any(name.startswith("Window") or name in AGGREGATES or takes_whole_groups(name) for name in names):
+        return (
+            "Its key has few different values, and one task must get all the rows of each. If the result allows it, "
+            "add a column to the key.",
+            "",
+        )
+    if any(name in JOINS for name in names):
+        return (
+            "Its join's key has few different values, and each goes to one task. Broadcast the smaller side, or "
+            "repartition between the join and the slow step.",
+            "df = larger.join(F.broadcast(smaller), key)",
+        )
+    return (
+        "Its rows were shuffled by a key that has few different values, and each goes to one task. Repartition by a "
+        "number alone, or by one more column.",
+        repartition(tasks),
+    )
 
 
 def repartition(tasks: int) -> str:

@@ -148,7 +148,7 @@ def rounding_waste(context: Context) -> Problem | None:
     title = f"Rounding wastes {waste_mb:,} MiB of each {granted_mb:,} MiB container"
     evidence = (
         f"An executor asks for {today.executor.memory_mb:,} MiB, and YARN rounds up to a multiple of "
-        f"{allocation.step_mb:,}. Spark does not use the difference."
+        f"{allocation.step_mb:,}. The heap does not grow into the difference."
     )
     smaller_mb = granted_mb - allocation.step_mb
     can_shrink = smaller_mb >= allocation.minimum.memory_mb and is_held_back(today)
