@@ -36,6 +36,16 @@ result = buyers, best, sales.agg(F.avg("spent")).collect(), sales.where("spent >
         ('alias("spent"))', 'alias("spent")).localCheckpoint()'),
     ),
     Mistake(
+        "pivot-values",
+        ".pivot(",
+        f"""
+sales = lineitem.join(orders, {ON_ORDER}).where("l_comment not like '%special%'")
+table = sales.groupBy("l_shipmode").pivot("o_orderstatus").agg(F.sum("l_quantity"))
+result = table.orderBy("l_shipmode").collect()
+""",
+        ('"o_orderstatus")', '"o_orderstatus", ["F", "O", "P"])'),
+    ),
+    Mistake(
         "exploding-join",
         ".join(partsupp",
         """

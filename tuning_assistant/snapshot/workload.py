@@ -81,6 +81,11 @@ class Spread(Struct, frozen=True, kw_only=True, omit_defaults=True):
     peak_memory_bytes: tuple[int, ...]  # execution memory
     memory_spill_bytes: tuple[int, ...]
 
+    @property
+    def has_empty_tasks(self) -> bool:
+        """Whether a quarter read next to nothing, as a task does that gets only a file's footer."""
+        return 100 * self.read_bytes[MEDIAN - 1] < self.read_bytes[-1]
+
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     index: int
@@ -190,6 +195,10 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def runs_python(self) -> bool:
         return any(map(is_python, self.operators))
+
+    @property
+    def finds_pivot_values(self) -> bool:
+        return self.description.startswith("pivot at ")
 
     @property
     def is_upkeep(self) -> bool:

@@ -281,14 +281,14 @@ def serial_jdbc(context: Context) -> Iterator[Suspect]:
 def text_rescans(context: Context) -> Iterator[Suspect]:
     reads: dict[tuple[str, int], list[Step]] = {}
     for scan in steps(context, *_TEXT):
-        if scan.seconds and not any(run.is_peek for run in scan.runs):
+        if scan.seconds and not scan.timed.query.finds_pivot_values and not any(run.is_peek for run in scan.runs):
             reads.setdefault((scan.operator.table, scan.metric("bytes")), []).append(scan)
     for (_, size), scans in reads.items():
         if len(scans) > 1:
             yield Suspect(
                 scans[-1],
                 seconds_of(*scans) - 1.3 * max(scan.seconds for scan in scans),
-                f"{source(scans[0])} is parsed from {scans[0].name[5:].upper()} {len(scans):,} times",
+                f"the {scans[0].name[5:].upper()} of {source(scans[0])} is parsed {len(scans):,} times",
                 f"Each action reads all {show_bytes(size)} of text again, whichever columns it needs.",
                 "Convert it to Parquet once and read that, or cache the columns that are used.",
                 f"{frame(scans[0])}.write.parquet(path)\n{frame(scans[0])} = spark.read.parquet(path)",

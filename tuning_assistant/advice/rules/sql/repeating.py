@@ -146,6 +146,24 @@ def _is_rerun(context: Context, earlier: TimedQuery, later: TimedQuery) -> bool:
     return later.started_at - earlier.ended_at > 1000 * PAUSE_SECONDS and shape(earlier.query) == shape(later.query)
 
 
+@query_rule("pivot-values", threshold="A `pivot` without a list of values", fix="Give the values")
+def pivot_values(context: Context) -> Iterator[Suspect]:
+    for timed in context.queries:
+        if timed.query.finds_pivot_values and (groups := timed.named("HashAggregate")):
+            column = (*groups[0].operator.keys, "column")[0]
+            yield Suspect(
+                groups[0],
+                timed.seconds,
+                f"a pivot reads {source(groups[0])} once more, only to find the values of {column}",
+                "Without a list of values, Spark runs everything before the pivot a first time to learn its columns.",
+                "Give pivot() the values. Rows with any other value then get no column.",
+                f'df.groupBy(...).pivot("{column}", values).agg(...)',
+                made_by=(r"\.pivot\(",),
+                also=tuple(timed.steps),
+                hides=("recomputed",),
+            )
+
+
 @query_rule(
     "union-of-scans",
     threshold="A union of 4 or more branches that read the same tables",

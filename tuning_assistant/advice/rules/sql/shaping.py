@@ -88,7 +88,7 @@ def one_writer(context: Context) -> Iterator[Suspect]:
         yield Suspect(
             step,
             narrow.stage_seconds * idle_share(narrow) + step.seconds * (not is_coalesce),
-            f"the {call} leaves the work on {source(step)} to {counted(count, 'task')}",
+            f"the {call} leaves only {counted(count, 'task')} for the rows of {source(step)}",
             f"{reach}{f', though {slots:,} could run at once' * bool(slots)}.",
             f"Remove it, and let Spark write several files. {otherwise}",
             f"df.write.parquet(path)  # without .{call}",
