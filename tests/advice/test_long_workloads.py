@@ -22,8 +22,9 @@ def test_the_sample_leads_to_as_good_a_plan_as_the_whole_does(snapshot, goal, mo
     sampled = recommend(Predictor(snapshot).today, goal)
     for module in (search, choice):
         monkeypatch.setattr(module, "sample", lambda *given, **more: None)
-    measure = choice._MEASURES[goal]  # plans within 5% of each other count as equal
-    assert sampled.changes and measure(sampled) <= 1.05 * measure(recommend(Predictor(snapshot).today, goal))
+    # Plans within 5% of each other count as equal, and a setting that gains under 3% on the sample is left alone.
+    measure = choice._MEASURES[goal]
+    assert sampled.changes and measure(sampled) <= 1.05 * 1.03 * measure(recommend(Predictor(snapshot).today, goal))
 
 
 @pytest.mark.parametrize("goal", GOALS)

@@ -17,7 +17,7 @@ spark = (
     SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").config("spark.ui.enabled", False)
     .config("spark.sql.session.timeZone", "UTC").config("spark.executor.memory", "700m")
     .config("spark.executor.extraJavaOptions", "-Dmine=1").config("spark.executor.defaultJavaOptions", "-Dtheirs=2")
-    .getOrCreate()
+    .config("spark.driver.extraJavaOptions", "-Ddriver=3").getOrCreate()
 )
 def write(*days):
     spark.sql(f"SELECT explode(array({str(list(days))[1:-1]})) AS day, 0 AS n").write.partitionBy("day").mode(
@@ -53,6 +53,11 @@ def kernel(tmp_path_factory):
 
 def cell_for(kernel, changes):
     return kernel.value(f"ta.attach().what_if({changes!r}).export('builder')")
+
+
+def test_java_options_that_the_driver_has_are_not_called_too_late(kernel):
+    assert kernel.value("spark._jvm.System.getProperty('driver')") == "3"
+    assert "Not in effect" not in kernel.value("str(ta.attach().what_if({}))")
 
 
 def test_what_was_set_after_the_export_still_guards_the_data(kernel):

@@ -99,6 +99,7 @@ def described(step: Step) -> str:
         "Window": f"the window over {source(step)}{by or order}",
         "InMemoryTableScan": f"the cache of {source(step)}",
         "Sort": f"the sort of {source(step)}{by}",
+        "TakeOrderedAndProject": f"finding the top rows of {source(step)}",
         "Filter": f"the filter on {listing(operator.columns) or source(step)}",
         "Project": f"computing {listing(operator.functions) or 'columns'} on {source(step)}",
         "Generate": f"the explode of {listing(operator.columns[:1]) or source(step)}",

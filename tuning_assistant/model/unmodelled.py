@@ -30,6 +30,8 @@ def not_predicted(keys: Iterable[str], workload: Workload) -> tuple[str, ...]:
         unfollowed = (*unfollowed, BROADCAST_LIMIT, ADAPTIVE_BROADCAST_LIMIT)
     if _take_most(workload, _without_a_plan(workload)):
         unfollowed = (*unfollowed, *(key for key in SETTINGS if key.startswith("spark.sql.")))
+    if _take_most(workload, _rdd_reads(workload) | _without_a_plan(workload)):  # the code may give its own counts
+        unfollowed = (*unfollowed, "spark.default.parallelism")
     return tuple(
         key
         for key in keys
@@ -60,6 +62,11 @@ def _without_a_plan(workload: Workload) -> set[int]:
     if any(stage.name.startswith(_TO_RDD) for stage in workload.stages):
         hidden.update(each for job in workload.jobs if job.query_id is None for each in job.stage_ids)
     return hidden
+
+
+def _rdd_reads(workload: Workload) -> set[int]:
+    outside = {each for job in workload.jobs if job.query_id is None for each in job.stage_ids}
+    return outside & {each.id for each in workload.stages if each.totals.input_bytes or each.totals.shuffle_read_bytes}
 
 
 def in_doubt(runtime: Runtime, keys: tuple[str, ...]) -> Runtime:

@@ -72,6 +72,8 @@ def _grant(prediction: Prediction) -> str:
         executors = counted(grant.executors, "executor")
         start = "You start with" if prediction.demand.target is None else "You ask for"
         start = "This plan asks for" if prediction.changes else start
+        if prediction.demand.dynamic and prediction.demand.target is not None:
+            start = "Dynamic allocation would ask for up to"
         if prediction.is_local:
             seen = f", on {counted(slots, 'task slot')}" if (slots := prediction.observed_slots) else ""
             if stays_local(prediction):

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 JOINS = ("SortMergeJoin", "ShuffledHashJoin", "BroadcastHashJoin", "BroadcastNestedLoopJoin", "CartesianProduct")
 AGGREGATES = ("HashAggregate", "ObjectHashAggregate", "SortAggregate")
+_STATEFUL = ("StateStore", "SessionWindowStateStore", "StreamingDeduplicate", "StreamingSymmetricHashJoin")
 
 
 class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -25,6 +26,17 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     table: str = ""
     condition_chars: int = 0
     is_null_aware: bool = False  # the anti join of a NOT IN, where the source tells
+
+    @property
+    def is_limit(self) -> bool:
+        """Whether it gives the same few rows from any amount of data."""
+        is_total = self.name in AGGREGATES and not (self.keys or self.mode) and self.metrics.get("rows") == 1
+        return is_total or self.name in ("GlobalLimit", "TakeOrderedAndProject")
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether it keeps a stream's state, in one store for each shuffle partition."""
+        return self.name.startswith(_STATEFUL) or "WithState" in self.name
 
     @property
     def is_scan(self) -> bool:

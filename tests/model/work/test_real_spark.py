@@ -242,6 +242,55 @@ def test_the_cure_for_few_keys_suits_what_gathered_them(spark, sql, cure):
     assert cure in few_keys_fix(work.stages[-1], work.queries[-1], CORES)[0]
 
 
+def methods(spark, name, frame, changes):
+    """Return whether the join would be sorted under the changes, and whether it really is."""
+    before, first = observed(spark, name, frame, {"spark.sql.autoBroadcastJoinThreshold": "20k"})
+    after, second = observed(spark, f"{name} again", frame, {"spark.sql.autoBroadcastJoinThreshold": "20k", **changes})
+    plans = Replayer(first, before).plan_stages(after, CORES)
+    assert not any(plan.added for plan in plans)  # AQE had shuffled both sides already
+    return any(plan.sorted_bytes > 0 for plan in plans), "SortMergeJoin" in second.queries[-1].operators
+
+
+@pytest.mark.parametrize("key", ["spark.sql.adaptive.enabled", "spark.sql.autoBroadcastJoinThreshold"])
+def test_a_grouped_side_that_aqe_broadcast_is_taken_for_no_hint(spark, tmp_path, key):
+    spark.range(0, 400_000, 1, 2).selectExpr("id % 50 as key", "rand(1) as x").write.parquet(f"{tmp_path}/rows")
+    rows = spark.read.parquet(f"{tmp_path}/rows")
+    off = {key: "false" if key.endswith("enabled") else "-1"}
+    assert methods(spark, key, lambda: rows.join(rows.groupBy("key").avg("x"), "key"), off) == (True, True)
+
+
+def test_the_first_rows_of_more_data_are_still_broadcast(spark, tmp_path):
+    def frame(size):
+        spark.range(0, size, 1, 2).selectExpr("id", "rand(1) as x").write.parquet(f"{tmp_path}/{size}")
+        rows = spark.read.parquet(f"{tmp_path}/{size}")
+        return lambda: rows.sort("x").limit(10).join(rows.selectExpr("id", "x as y"), "id")
+
+    small = {"spark.sql.autoBroadcastJoinThreshold": "10k"}
+    before, first = observed(spark, "top joined", frame(10_000), small)
+    _, second = observed(spark, "more top joined", frame(1_000_000), small)
+    assert "Exchange" not in second.queries[-1].operators
+    plans = Replayer(first, before).on_more_data(Growth(100)).plan_stages(before, CORES)
+    assert not any(plan.added or (plan.note and plan.note.kind.startswith("join-")) for plan in plans)
+
+
+def test_a_stream_keeps_the_partitions_of_its_checkpoint(spark, tmp_path):
+    def batch(partitions):
+        spark.range(0, 100, 1, 1).write.mode("append").parquet(f"{tmp_path}/events")
+        counts = spark.readStream.schema("id long").parquet(f"{tmp_path}/events").groupBy("id").count()
+        sink = counts.writeStream.outputMode("update").format("noop").option("checkpointLocation", f"{tmp_path}/state")
+        query = under(spark, {PARTITIONS: partitions}, sink.trigger(availableNow=True).start)
+        query.awaitTermination()
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        snapshot = read_application(spark.sparkContext.uiWebUrl)
+        jobs = [job.id for job in snapshot.workload.jobs if job.group == str(query.runId)]
+        return snapshot.settings.changed({PARTITIONS: partitions}), snapshot.workload.only(jobs)
+
+    (before, first), (after, second) = batch("7"), batch("2")
+    plan = Replayer(first, before).plan_stages(after, CORES)[-1]
+    assert plan.tasks == second.stages[-1].tasks == 7 and "new checkpoint" in worded([plan.note])[0]
+    assert list(first.table_rows) == ["events"]
+
+
 def test_the_top_rows_of_a_sort_are_written_by_one_task(spark):
     def frame():
         return spark.range(0, 1000, 1, 2).selectExpr("id % 90 as key").groupBy("key").count().sort("key").limit(5)

@@ -13,6 +13,7 @@ from tuning_assistant.advice.recommender.search import (
     executors_on_vcores,
     guaranteed_executors,
     seconds,
+    slot_mb,
     warnings,
 )
 from tuning_assistant.errors import TuningError
@@ -135,16 +136,12 @@ def _within(plans: list[Prediction], measure: Callable[[Prediction], float], rat
 
 
 def _fair(plan: Prediction, goal: str) -> bool:
-    is_denser = _slot_mb(plan) < _slot_mb(plan.today) and plan.grant.slots > plan.today.grant.slots
+    is_denser = slot_mb(plan) < slot_mb(plan.today) and plan.grant.slots > plan.today.grant.slots
     if is_denser and plan.grant.executors > executors_on_vcores(plan):
         return False  # dynamic allocation would fill the memory that it frees with more slots than there are cores
     most = guaranteed_executors(plan) if goal == "balanced" else None
     # YARN itself lets the last container overshoot a limit, so that is no reason to change today's settings.
     return most is None or plan.grant.executors <= most + (not plan.changes)
-
-
-def _slot_mb(plan: Prediction) -> float:
-    return plan.executor.heap_mb / slots_per_executor(plan.settings)
 
 
 def _cost(plan: Prediction, runtime: Runtime | None = None) -> float:

@@ -67,6 +67,8 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return _partition_reason(key, today, best)
     if key == demand.INITIAL and best.demand.initial >= today.demand.initial:
         return "The executors are there from the start, with no ramp-up."
+    if key.endswith("IdleTimeout"):
+        return "Executors then stay through short pauses, and the next stage does not wait for new ones."
     if best.demand.dynamic and key != demand.MAXIMUM:
         return "It may not exceed the maximum."
     if goal == "balanced" and grant.executors == guaranteed_executors(best):

@@ -18,7 +18,8 @@ _GROWTH_WITHOUT_CLUSTER = 4
 _WORTH_LOSING_COALESCING = 1.15  # more, since coalescing also serves queries that have not been seen
 _WORTH_A_SECOND_ROUND = 2
 _WORSE_SPILL = 1.1
-_SHARES = (0.75, 0.5, 0.25, 0.1, 0)  # of the most executors: the smaller counts that are tried
+_SHARES = (0.75, 0.5, 0.25, 0.1, 0.03, 0.01, 0)  # of the most executors: the smaller counts that are tried
+_IDLE, _USUAL_IDLE_SECONDS = "spark.dynamicAllocation.executorIdleTimeout", 60
 _DANGER = 10
 _ANY_NUMBER = 100_000
 
@@ -106,9 +107,19 @@ class Search:
         partitions = self._partitions(shape, full)
         tuned = self.filled(shape | partitions) or full
         found: list[Prediction | None] = [full, tuned]
+        # A heap that was raised for large partitions need not stay so once they are divided.
+        is_raised = slot_mb(tuned) > slot_mb(self.today)
+        needed = shapes.needed_memory(self.today, tuned) if partitions and is_raised else {}
+        if needed and (lean := self.filled(needed | partitions)) and warnings(lean) <= warnings(tuned):
+            shape, tuned = needed, lean
+            found[1] = lean
         most = max(min(tuned.grant.executors, self._reach(tuned)), 1)
         if self.today.demand.dynamic:
             found.append(self.attempt(tuned.changes | {demand.INITIAL: str(most)}))  # skips the ramp-up
+            if tuned.settings.seconds(_IDLE) < _USUAL_IDLE_SECONDS:
+                found.append(
+                    self.attempt(tuned.changes | {demand.INITIAL: str(most), _IDLE: f"{_USUAL_IDLE_SECONDS}s"})
+                )
             if self.goal != "cheapest":
                 return found
         for count in {max(round(most * share), 1) for share in _SHARES} - {most}:
@@ -146,6 +157,10 @@ class Search:
 def most_slots(today: Prediction) -> int:
     """Return how far a search goes where nothing is known of the cluster."""
     return _GROWTH_WITHOUT_CLUSTER * max(today.observed_slots, 1) * math.ceil(today.data_scale)
+
+
+def slot_mb(plan: Prediction) -> float:
+    return plan.executor.heap_mb / slots_per_executor(plan.settings)
 
 
 def seconds(prediction: Prediction) -> float:

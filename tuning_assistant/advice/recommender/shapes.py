@@ -31,6 +31,7 @@ _SLOT_CHOICES = (2, 3, 4, 5, 8)  # one slot shares nothing; many slots mean long
 _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
+_MOST_HEAP_MB = 64 * 1024  # where the machines are not known
 MOST_CUT = 4  # times, of a heap: the samples of a few runs do not justify more
 LEAST_HEAP_PER_SLOT_MB = 512  # user objects, which no metric shows
 
@@ -67,7 +68,8 @@ def needed_memory(today: Prediction, trial: Prediction) -> Changes:
     heap_mb, overhead_mb = executor.heap_mb, executor.overhead_mb
     if need.heap_need_mb is not None:
         least_mb = min(max(_LEAST_HEAP_MB, LEAST_HEAP_PER_SLOT_MB * slots), heap_mb)
-        heap_mb = max(_round_up(need.heap_need_mb), least_mb)
+        most_mb = math.inf if today.cluster else max(_MOST_HEAP_MB, today.executor.heap_mb)
+        heap_mb = max(_round_up(min(need.heap_need_mb, most_mb)), least_mb)
     if need.overhead_need_mb is not None:
         overhead_mb = max(_round_up(need.overhead_need_mb), heap_mb // 10)
     return sized(today, executor.vcores, heap_mb, overhead_mb)

@@ -13,6 +13,7 @@ from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, Query, Stage
 Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order
 
 _HOT_RATIO = 2.5  # to the median task
+_STALL_RATIO = 10  # likewise, of the time outside a task's run
 _CPU_BOUND_SHARE = 0.6  # of a task's time; the rest of such a task is its collector, compiler and neighbours
 _DISPATCH_CPU_SECONDS = 0.003  # to launch a task and report on it, outside executorCpuTime
 _IN_STEP = 0.5  # tasks that are launched together compute together: 1 if they always did, and 0 if they took turns
@@ -65,10 +66,13 @@ class TaskTimes:
         # Runs split the slots among them, so replaying them costs the square of their number.
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._cached_rows, self._most_warm_up = _cached_rows(stage, query), min(most_warm_up, _MOST_WARM_UP_SECONDS)
+        self._stall = _stall_seconds(stage)
         self._split(usual_overhead, slots)
 
     def _split(self, usual_overhead: float, slots: int) -> None:
-        seconds, count = self._seconds, self.count
+        seconds, count = self._seconds.copy(), self.count
+        if self._stall:
+            seconds[seconds.argmax()] -= self._stall
         ordered = np.sort(seconds)
         middle = float(ordered[count // 2] + ordered[(count - 1) // 2]) / 2 if count else 0.0
         overhead, self._pace = self._overhead(usual_overhead)
@@ -130,13 +134,20 @@ class TaskTimes:
             seconds += max(waited / 1000 * _WARM_UP_RATIO, 0)
         if self._stage.durations_ms and half >= 2 * slots:  # a wait that the last tasks have too is no warm-up
             seconds = min(seconds, max(float(self._seconds[:half].sum() - self._seconds[-half:].sum()), 0))
-        return min(seconds, self._most_warm_up * slots, _MOST_WARM_UP_SHARE * self.work)
+        seconds = min(seconds, self._most_warm_up * slots, _MOST_WARM_UP_SHARE * self.work)
+        if (spread := self._stage.spread) and totals.input_bytes and spread.has_empty_tasks:
+            # What a task took without a row group, the others also took before their first row.
+            seconds = max(seconds, min(slots * (spread.duration_ms[MEDIAN - 1] / 1000 - self._fixed), self.work))
+        return seconds
 
-    def runs(self, plan: StagePlan, more_seconds: float = 0) -> tuple[Runs, float, float]:
-        """Return the tasks under a plan, their total seconds, and the longest. `more_seconds` follow the data."""
+    def runs(self, plan: StagePlan, more_seconds: float = 0, warming: float = 1) -> tuple[Runs, float, float]:
+        """Return the tasks under a plan, their total seconds, and the longest.
+
+        `more_seconds` follow the data, and `warming` times as many tasks warm up side by side.
+        """
         # Failed tasks and unfinished stages make the tasks seen differ from the stage's count.
         count = max(round(self.count * plan.tasks / self._stage.tasks), 1)
-        grown = (self.work - self.warm_up) * plan.growth + self.warm_up
+        grown = (self.work - self.warm_up) * plan.growth + self.warm_up * warming
         work = max(grown + plan.join_seconds + plan.combining_seconds + more_seconds, _LEAST_WORK * grown)
         had = self._fixed * self.count
         # Where the stage had less overhead than is usual, a cut leaves it its share of that, and not nothing.
@@ -149,6 +160,9 @@ class TaskTimes:
             runs = self._divided(count, plan.shape) if self.count else []
             ratio, fixed = (work / self.work, key[3]) if self.work else (0.0, key[3] + work / count)
             runs = [(tasks, seconds * ratio + fixed) for tasks, seconds in runs]
+            if self._stall and runs:
+                (tasks, seconds), *rest = runs
+                runs = [(1, seconds + self._stall), *[(tasks - 1, seconds)] * (tasks > 1), *rest]
             if (
                 count == self.count <= self._detail
                 and not (plan.shape or plan.overhead_seconds)
@@ -215,6 +229,14 @@ def _is_nearly_empty(stage: Stage) -> bool:
     if spread is None or totals.shuffle_read_bytes <= 0 or stage.tasks < _EMPTY_TASKS_LEAST:
         return False
     return spread.read_bytes[MEDIAN] <= _EMPTY_TASK_BYTES and spread.run_ms[MEDIAN] <= _EMPTY_TASK_MS
+
+
+def _stall_seconds(stage: Stage) -> float:
+    """Return how long the slowest task alone waited before or after its run, as for a jar. That follows no data."""
+    if stage.spread is None or not stage.completed_tasks > 2:
+        return 0.0
+    gap_ms, usual_ms = (stage.spread.duration_ms[at] - stage.spread.run_ms[at] for at in (-1, MEDIAN))
+    return (gap_ms - usual_ms) / 1000 if gap_ms > max(stage.spread.run_ms[-1], _STALL_RATIO * usual_ms, 1000) else 0.0
 
 
 def _cached_rows(stage: Stage, query: Query | None) -> int:

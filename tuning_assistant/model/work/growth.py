@@ -45,12 +45,14 @@ class Growth(NamedTuple):
     def of(self, plan: Sequence[Operator], top: Operator) -> float:
         """Return how an operator's rows grow. A join follows whichever of its sides does."""
         pending, seen = [top], set[int]()
-        while pending and self.tables:
-            if (operator := pending.pop()).table in self.tables:
+        while pending:
+            if (operator := pending.pop()).is_limit:
+                continue
+            if operator.table in self.tables or not (self.tables or operator.inputs):
                 return self.times
             pending += [plan[at] for at in operator.inputs if at not in seen]
             seen.update(operator.inputs)
-        return 1 if self.tables else self.times
+        return 1
 
     def of_stage(self, query: Query | None, flow: Flow) -> float:
         """Return how its work grows, going by the rows that it reads and that its operators give."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
+from itertools import takewhile
 from typing import NamedTuple
 
 from tuning_assistant.snapshot.plans import JOINS, Operator
@@ -112,11 +113,16 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
         sides, buildable = [_side(query, at, read_bytes) for at in operator.inputs], _BUILDABLE.get(operator.mode, (1,))
         built, stage = int(operator.origin != "BuildLeft"), ran_in[place]
         method = Method.SORT_MERGE
+        estimate = sides[built].estimate_bytes or sides[built].real_bytes
+        is_over = estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned
         if is_broadcast:
-            method = Method.BROADCAST if sides[built].exchange is None else Method.LATE_BROADCAST
+            # A side that was grouped by the join's keys needs no other shuffle, and AQE sees its size all the same.
+            was_measured = any(each.name == "Exchange" for each in first_inputs(plan, operator.inputs[built]))
+            is_late = is_over and was_measured and sides[built].real_bytes <= limits.adaptive
+            is_late = not operator.is_null_aware and (is_late or any(each.exchange is not None for each in sides))
+            method = Method.LATE_BROADCAST if is_late else Method.BROADCAST
         if method is Method.BROADCAST:
-            estimate = sides[built].estimate_bytes or sides[built].real_bytes
-            if operator.is_null_aware or estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned:
+            if operator.is_null_aware or is_over:
                 yield Join(stage.id, method, (sides[0], sides[1]), (built,), is_forced=True)
                 continue
             sides[built] = sides[built]._replace(estimate_bytes=min(estimate, limits.planned / DOUBT))
@@ -131,9 +137,17 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
             join = Join(stage.id, method, (sides[0], sides[1]), buildable, is_inner=is_inner)
             if method is not Method.BROADCAST and operator.mode != "RightOuter" and not stage.is_peek:
                 join = _with_keys(join, stage)
-            apart = first_inputs(plan, operator.inputs[join.small])
-            windows = (each for each in plan if each.name == "Window" and join.stage in each.stages)
-            yield join._replace(shares_shuffle=not is_broadcast and any(each not in apart for each in windows))
+            larger = _places_under(plan, operator.inputs[1 - join.small])
+            windows = (at for at, each in enumerate(plan) if each.name == "Window" and join.stage in each.stages)
+            shares = not is_broadcast and any(at in larger or place in _places_under(plan, at) for at in windows)
+            yield join._replace(shares_shuffle=shares)
+
+
+def _places_under(plan: Sequence[Operator], top: int) -> set[int]:
+    places = {top}
+    for at in range(top, len(plan)):
+        places.update(plan[at].inputs if at in places else ())
+    return places
 
 
 def _with_keys(join: Join, stage: Stage) -> Join:
@@ -167,6 +181,8 @@ def _side(query: Query, at: int, read_bytes: Mapping[int, int]) -> Side:
 
 def _estimate(query: Query, below: Sequence[Operator], read_bytes: Mapping[int, int]) -> float | None:
     """Mirrors SizeInBytesOnlyStatsPlanVisitor: a filter changes nothing, and a join multiplies its sides' sizes."""
+    if any(each.is_limit for each in takewhile(lambda each: each.name not in (*JOINS, "Union"), below)):
+        return size_of(below)[1]
     is_combined = any(each.name in (*JOINS, "Union") and each.mode not in ("LeftSemi", "LeftAnti") for each in below)
     if is_combined or not (size_bytes := below[-1].metrics.get("bytes")):
         return None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from tuning_assistant.model.containers import is_local
 from tuning_assistant.model.work import crowding
 from tuning_assistant.model.work.durations import Runs, TaskTimes
 from tuning_assistant.model.work.episodes import History
@@ -43,6 +44,7 @@ class StageLoads:
     def __init__(self, planner: StagePlanner, history: History, before: Settings) -> None:
         self._planner, self._history, self._before = planner, history, before
         self._task_cpus = max(before.integer("spark.task.cpus"), 1)
+        self._is_one_jvm = is_local(before)
         self._last_loads: dict[int, tuple[object, Load]] = {}
 
     @cached_property
@@ -136,7 +138,10 @@ class StageLoads:
 
     def _load(self, index: int, plan: StagePlan, slots: int | None, machines: _Machines | None, spill: float) -> Load:
         times, was = self.times[index], self._observed_widths[index]
-        runs, total, longest = times.runs(plan, spill)
+        # Each executor warms up for as long however many there are. In one JVM, only fewer tasks make a difference.
+        had = max(min(times.count, self.observed_slots[index]), 1)
+        warming = min(plan.tasks_with_rows, had if self._is_one_jvm else slots or had) / had
+        runs, total, longest = times.runs(plan, spill, warming)
         tasks = sum(count for count, _ in runs)
         width = _width(tasks, total, longest, self._competitors[index], slots) if slots else was
         old_load, stretch = was / machines.old_cores if machines else 1.0, 1.0

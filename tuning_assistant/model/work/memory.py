@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from tuning_assistant.model.containers import executor_container, runs_in_driver, slots_per_executor
 from tuning_assistant.model.work.results import Capacity
@@ -23,6 +24,8 @@ _HEADROOM = 1.25
 _AFTER_FAILURE = 1.5  # what ran out is known to be too little, but not by how much
 _LEAST_HEAP_GAIN_MB = 1024
 _BROADCAST_COPIES = 12  # of heap for its rows: they are collected, hashed and serialized, beside all else
+_MOST_BROADCAST_MB = 8 * 1024  # BroadcastExchangeExec
+_SCRATCH_MB = 500 * 1024  # of rows, which still take over 100 GiB of disk once they are compressed
 _ROUNDING = 1.001
 _BROADCASTING = ("join-would-broadcast", "join-would-not-", "join-would-shuffle-first", "join-still-broadcasts")
 _READERS = ("json ", "csv ", "load ")  # which read their files to infer a schema
@@ -65,6 +68,7 @@ class MemoryModel:
         self._cached_mb = _cached_mb(workload, planner, self._executors)
         had = Room(_execution_mb(self._before, (self._cached_mb or 0) / self._executors), self._executors, self._slots)
         self._spills = Spills(planner, had, _page_mb(self._before, self._slots))
+        self._largest_mb = max((max(each.peak_mb, each.rows_mb) + each.hot_mb for each in self._spills.held), default=0)
         # Every executor holds a broadcast whole, and dynamic allocation may fill a cache on only a few.
         is_shared_out = self._cached_mb and not before.flag("spark.dynamicAllocation.enabled")
         stored_mb = max((peak.storage_bytes for peak in peaks), default=0) / MIB
@@ -119,14 +123,20 @@ class MemoryModel:
             need_mb = max(need_mb or 0, worst.need_mb)
             own_mb = max(worst.need_mb, needs[worst.at])
             warnings.append(note(kind, stage=stage.id, need_mb=own_mb, room_mb=worst.room_mb))
+            if own_mb * slots > max(_SCRATCH_MB, 2 * self._largest_mb * self._slots):
+                warnings.append(note("spill-fills-disk", mb=own_mb * slots))
         elif need_mb is None and task_mb < min(self._held_mb, _pool_mb(self._before) / self._slots):
             warnings.append(note("may-spill", need_mb=self._held_mb, room_mb=task_mb))
         if cached_mb > _pool_mb(after):
             warnings.append(note("cache-too-large", cached_mb=cached_mb, room_mb=_pool_mb(after)))
         notes = (plan.note for plan in plans if plan.note and plan.note.kind.startswith(_BROADCASTING))
         heap_left_mb = min(container.heap_mb, after.size_mb("spark.driver.memory"))
-        if large := [each for each in notes if float(str(each.values["mb"])) * _BROADCAST_COPIES > heap_left_mb]:
-            warnings.append(Note("broadcast-too-large", large[0].values | {"heap_mb": heap_left_mb}))
+        sizes = ((float(str(each.values["mb"])), each) for each in notes)
+        sent_mb, sent = max(sizes, key=itemgetter(0), default=(0, None))
+        if sent and sent_mb > _MOST_BROADCAST_MB:
+            warnings.append(Note("broadcast-refused", sent.values))
+        elif sent and sent_mb * _BROADCAST_COPIES > heap_left_mb:
+            warnings.append(Note("broadcast-too-large", sent.values | {"heap_mb": heap_left_mb}))
         old = executor_container(self._before)
         each_mb = max(container.heap_mb - RESERVED_MB, 0) / slots
         if each_mb < min(_LEAST_TASK_MB / 2, (old.heap_mb - RESERVED_MB) / self._slots):
@@ -151,10 +161,9 @@ class MemoryModel:
 
     def _was_enough(self, after: Settings, task_mb: float | None, cached_slot_mb: float) -> bool:
         """Whether the run's own heap for each slot is proven, so that headroom is no reason to ask for more."""
-        seen_mb = max((max(each.peak_mb, each.rows_mb) + each.hot_mb for each in self._spills.held), default=0)
         return (
             not (self._spilled or self._out_of_heap)
-            and (task_mb or 0) <= seen_mb * _ROUNDING
+            and (task_mb or 0) <= self._largest_mb * _ROUNDING
             and cached_slot_mb <= (self._cached_mb or 0) / self._executors / self._slots * _ROUNDING
             and after.number("spark.memory.fraction") >= self._before.number("spark.memory.fraction")
         )

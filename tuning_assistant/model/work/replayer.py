@@ -100,6 +100,8 @@ class Replayer:
         loads = self._stages.under(plans, capacity, spills)
         supply = self._supply(after, capacity or self._regained(plans))
         outcomes = self._run(loads, supply, after)
+        if supply.ramps and self._before.flag(_DYNAMIC + "enabled") and supply.most >= self._own_capacity.slots:
+            fits = self._with_the_runs_luck(outcomes, fits, supply.ramps)
         usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self._observed_slots_each)
 
         stage_seconds = [0.0] * len(plans)
@@ -110,7 +112,7 @@ class Replayer:
         down = sum(seconds * load.least for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
         up = sum(seconds * load.most for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
         waits = sum(fit.wait_seconds for fit in fits) if capacity else 0.0
-        ramping = supply.ramps * self._startup[0] / 2 if isinstance(supply, Dynamic) else 0.0
+        ramping = supply.ramps and supply.ramps * self._startup[0] / 2
         driver_change = sum(plan.driver_seconds for plan in plans)
         building = max(driver_change, 0)
         low = max(usage.seconds * min(down or 1, 1) - waits - ramping, usage.seconds * min(down, 1) / 2)
@@ -239,8 +241,28 @@ class Replayer:
         """Executors that were let go during a job would stay for other work, so the recorded times do not hold."""
         if not self._released_executors or plans == self._planner.plan(self._before, None):
             return None
-        initial = min(initial_executors(self._before), self._peak_executors)
-        return Capacity(self._peak_executors, int(self._observed_slots_each), True, initial)
+        return self._own_capacity
+
+    @cached_property
+    def _own_capacity(self) -> Capacity:
+        most = max(self._peak_executors, 1)
+        return Capacity(most, int(self._observed_slots_each), True, min(initial_executors(self._before), most))
+
+    @cached_property
+    def _luck(self) -> tuple[float, int]:
+        """How much longer the run took than with executors that come and go by the rules, and how often those came."""
+        (fits, observed), supply = self._baseline, self._supply(self._before, self._own_capacity)
+        outcomes = self._run(self._stages.under(self._planner.plan(self._before, None), None, {}), supply, self._before)
+        return observed.seconds - _usage(outcomes, fits, 1).seconds, supply.ramps
+
+    def _with_the_runs_luck(self, outcomes: Sequence[Outcome], fits: list[_Fit], ramps: int) -> list[_Fit]:
+        """A plan that waits for executors as often as the run did has its luck, or any change would seem to tell."""
+        (seconds, had), busy = (
+            self._luck,
+            sum(each.seconds * fit.scale for each, fit in zip(outcomes, fits, strict=True)),
+        )
+        ratio = max(1 + seconds * min(ramps / had, 1) / busy, 0.5) if had and busy else 1
+        return [fit._replace(scale=fit.scale * ratio) for fit in fits]
 
     @cached_property
     def _released_executors(self) -> bool:
@@ -298,10 +320,12 @@ class Replayer:
         if self._is_cold:
             yield note("warm-up", seconds=self._stages.warm_up)
         if self._growth.times != 1:
-            yield note("joins-grow")
+            flows = zip(self._stages.times, self._planner.costs.flows, strict=True)
+            has_plans = sum(times.total * (1 if flow.operators else -1) for times, flow in flows) >= 0
+            yield note("joins-grow" if has_plans else "all-stages-grow")
             if not self._growth.tables and (tables := tuple(self._workload.table_rows))[1:]:
                 yield note("all-tables-grow", about=CAVEAT, tables=tables)
-        if isinstance(supply, Dynamic) and supply.ramps and not self._startup[1]:
+        if supply.ramps and not self._startup[1]:
             yield note("executor-start", seconds=float(self._startup[0]))
         if waits > 0.05 * self._baseline[1].seconds:
             yield note("unexplained-time", seconds=float(waits))
@@ -325,6 +349,7 @@ class Replayer:
             or capacity.slots <= had
             or self._growth.times != 1
             or usage.seconds <= self._baseline[1].seconds * 1.01
+            or max((held for _, held, _ in usage.steps), default=0) <= had  # dynamic allocation never took them
         ):
             return
         more = {

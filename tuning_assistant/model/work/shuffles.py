@@ -22,6 +22,7 @@ _SCATTER_SECONDS = 1.4e-8  # for a row, with each doubling of the partitions tha
 _WRITTEN_BLOCK_SECONDS, _READ_BLOCK_SECONDS = 2.6e-5, 3.7e-5
 _OUTPUT_FILE_SECONDS, _COMMIT_SECONDS = 0.016, 0.01  # on a local disk; an object store takes longer
 _PYTHON_SECONDS = 0.11  # for a task to set up its Python worker, even one that is reused
+_STATE_SECONDS = 0.05  # for a stream's task to load and commit its state store, however little that holds
 _SMALL_FILE_BYTES = 64 * MIB  # larger ones are taken to be cut by their size
 
 
@@ -49,7 +50,7 @@ class Flow:
     reads: list[Shuffle] = field(default_factory=list)
     writes: Shuffle | None = None
     files_each: float = 0
-    waits_each: float = 0  # seconds that a task with rows spends on its files and its Python worker, mostly off the CPU
+    waits_each: float = 0  # seconds that a task with rows spends on its files, Python or state, mostly off the CPU
 
     @cached_property
     def coalesced_to(self) -> int:
@@ -87,7 +88,13 @@ def _flow(stage: Stage, query: Query | None) -> Flow:
         )
     if is_python_stage and stage.spread:  # but no longer than its quicker tasks took in all
         waits += min(_PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
+    if stage.spread and keeps_state(stage, query):
+        waits += min(_STATE_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
     return Flow(files_each=files, waits_each=waits)
+
+
+def keeps_state(stage: Stage, query: Query | None) -> bool:
+    return query is not None and any(each.is_stateful and stage.id in each.stages for each in query.plan)
 
 
 def _reading_caches(query: Query) -> list[set[int]]:
@@ -123,7 +130,7 @@ def _shuffle(query: Query, place: int, writer: int, stage: Stage) -> Shuffle:
 
 
 def follows_settings(operator: Operator, query: Query) -> bool:
-    is_set_in_code = operator.origin.endswith("_NUM") or operator.mode == "single"
+    is_set_in_code = operator.origin.endswith(("_NUM", "_STATEFUL_OPERATOR")) or operator.mode == "single"
     return operator.name == "Exchange" and (operator.count or 1) == query.shuffle_partitions and not is_set_in_code
 
 

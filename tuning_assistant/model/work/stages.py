@@ -8,12 +8,13 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tuning_assistant.model.containers import is_local
+from tuning_assistant.model.demand import initial_executors
 from tuning_assistant.model.work.bounds import Bounds
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.growth import Growth
 from tuning_assistant.model.work.layouts import Layout, layouts_of
 from tuning_assistant.model.work.results import CAVEAT
-from tuning_assistant.model.work.shuffles import Flow, folders_written, follows_settings
+from tuning_assistant.model.work.shuffles import Flow, folders_written, follows_settings, keeps_state
 from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
     Shape,
@@ -95,9 +96,12 @@ class StagePlanner:
     def plan(self, after: Settings, slots: int | None, more: Growth = _AS_SEEN) -> tuple[StagePlan, ...]:
         """`slots` of None stands for the executors that the run had."""
         changes = {key: after.text(key) for key in _SQL_KEYS if after.text(key) != self._before.text(key)}
-        cores = slots * after.integer("spark.task.cpus") if slots else None
+        task_cpus = after.integer("spark.task.cpus")
+        cores = slots * task_cpus if slots else None
         dynamic = after.flag("spark.dynamicAllocation.enabled")
-        key = (tuple(changes.items()), cores, dynamic, after.text("spark.default.parallelism"), more)
+        # The cores that dynamic allocation starts with, and later those that any stage has had tasks for.
+        asked = initial_executors(after) * after.integer("spark.executor.cores") if dynamic and cores else 0
+        key = (tuple(changes.items()), cores, dynamic, asked, after.text("spark.default.parallelism"), more)
         if key in self._plans:
             return self._plans[key]
         new_rules: dict[object, Rules] = {}
@@ -106,8 +110,8 @@ class StagePlanner:
         rules: list[Rules] = []
         for at, (one, flow) in enumerate(zip(self._governed, self.costs.flows, strict=True)):
             # An application that is still growing plans on the executors that have arrived.
-            growing = dynamic and one.cores < self.cores.peak
-            now = one.cores if cores is None else min(cores, one.cores) if growing else cores
+            arrived = max(one.cores, asked) if one.cores == self.cores.peak else one.cores
+            now = one.cores if cores is None else min(cores, arrived) if dynamic else cores
             # A query that has since been run under other settings would gain nothing from a change to those.
             is_history = (query := self.queries[at]) is not None and query.id in self._superseded
             if (which := (one.own, now, is_history)) not in new_rules:
@@ -133,6 +137,7 @@ class StagePlanner:
                 plan = plan._replace(
                     tasks=filler.tasks, tasks_low=filler.tasks_low, tasks_high=filler.tasks_high, shape=filler.shape
                 )
+            asked = max(asked, plan.tasks * task_cpus)
             plans.append(by_id.setdefault(plan.stage_id, plan) if not plan.attempt else plan)
         if len(self._plans) > 256:
             self._plans.clear()
@@ -169,6 +174,8 @@ class StagePlanner:
             each.name == "Coalesce" and stage.id in each.stages and each.count == count for each in query.plan
         ):
             return governed("other", "count-set-in-code")
+        if keeps_state(stage, query):
+            return governed("other", "keeps-state")
         if query and query.hides_its_plan:
             return governed("other", "plan-hidden")
         if query and {each.name for each in query.plan if stage.id in each.stages} in _LATE_BROADCASTS:
@@ -264,6 +271,8 @@ class StagePlanner:
             elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := _gathered_by(flow)):
                 low = seen if new.shuffle.coalesces else low
                 plan = plan._replace(note=note("may-have-few-keys", about=CAVEAT, keys=keys))
+        elif plan.note and plan.note.kind == "keeps-state" and new.shuffle.partitions != old.shuffle.partitions:
+            return plan._replace(note=note("keeps-state", about=CAVEAT, count=seen))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)
         elif growth != 1 and plan.note and _grows_with_data(plan.note.kind, one.stage):

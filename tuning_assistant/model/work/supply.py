@@ -21,6 +21,7 @@ class Supply:
     """A fixed number of slots."""
 
     varies = False
+    ramps = 0  # how often work had to wait for new executors
 
     def __init__(self, slots: int) -> None:
         self.slots = self.most = slots
@@ -107,7 +108,6 @@ class Dynamic(Supply):
         self._ask_at = self._release_at = math.inf
         self._step, self._needed = 1, 0
         self._ended_at: int | None = None
-        self.ramps = 0  # how often work had to wait for new executors
 
     def begin(self, episode: Episode, last_seconds: float) -> None:
         pause = 0.0 if self._ended_at is None else (episode.started_at - self._ended_at) / 1000

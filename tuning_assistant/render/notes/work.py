@@ -43,6 +43,7 @@ WORK = {
         "but a second run in the same session would save it."
     ),
     "joins-grow": "run time: Shuffles, caches and the rows that a join gives grow with the tables that they come from.",
+    "all-stages-grow": "run time: Most of this work has no SQL plan on record, so all of it grows, even after a limit.",
     "all-tables-grow": (
         "Every table is scaled: {tables:3}. If only one changes, choose it under What grows, or pass it as growing."
     ),
@@ -99,6 +100,10 @@ WORK = {
     "few-keys": "It shuffles by so few distinct keys that only about {count:#task} can get rows.",
     "added-for-join": "A new stage, for a join of stage {stage} that would need a shuffle.",
     "late-broadcast": "AQE added it to broadcast a table that had been shuffled. Without AQE it is part of the join.",
+    "keeps-state": (
+        "A stream keeps the {count:#shuffle partition} that its checkpoint began with. Another count needs a new "
+        "checkpoint, which starts without the state."
+    ),
     "retry": "A retry: it runs only the tasks whose output was lost.",
     "reads-cache": "It reads cached data, so it has as many tasks as the stage that filled the cache.",
     "fills-cache": "It fills a cache, which keeps its partitions until it is unpersisted.",
@@ -120,6 +125,8 @@ WORK = {
     "may-spill": "Tasks may spill: each held up to {need_mb:mb}, and would get {room_mb:mb}.",
     "heap-too-small": "Tasks may run out of heap: each would have only {mb:mb} of it.",
     "broadcast-too-large": "Broadcasting {tables}, about {mb:mb}, may not fit in a heap of {heap_mb:mb}.",
+    "broadcast-refused": "The query would fail: {tables} would take about {mb:mb}, and Spark broadcasts at most 8 GiB.",
+    "spill-fills-disk": "The spill may fill a worker's disk: one executor's tasks would hold about {mb:mb} at once.",
     "cache-too-large": "The cache would not fit: each executor needs {cached_mb:mb} for it, and has {room_mb:mb}.",
     "still-out-of-heap": "Tasks ran out of heap, and this plan gives them no more, so it is likely to fail again.",
     "still-killed": (

@@ -105,6 +105,7 @@ def _scan(name: str, text: str) -> dict[str, Any]:
     else:
         table = ""
     folders = [part for part in field("Location").partition(",")[0].split("/")[1:] if re.fullmatch(r"[\w. -]*\w", part)]
+    folders = [part for part in folders if not re.match(r"part-\d{5}", part)]  # a stream lists its new files
     shown = safe_text(table or (folders[-1] if folders else ""), 80)
     return facts | {"table": "" if HIDDEN in shown else shown}
 

@@ -25,7 +25,8 @@ def settings_in_effect(driver: Driver) -> tuple[dict[str, str], dict[str, str]]:
     conf = {key: value for key, value in driver.started_with.items() if effect_of(key) is not Effect.NOW}
     late = {}
     for key, value in driver.session.items():
-        if key in conf and conf[key] == value:
+        # Spark puts options of its own before the user's.
+        if key in conf and (conf[key] == value or (key.endswith("JavaOptions") and conf[key].endswith(value))):
             continue
         known = CURRENT_KEYS.get(key, key) in SETTINGS
         if effect_of(key) is Effect.NOW or not (known or key in driver.fixed_keys or is_generated(key, conf)):

@@ -13,6 +13,7 @@ from tuning_assistant.advice.rules.work.partitioning import (
     more_tasks,
     repartition,
     setting_fix,
+    stream_fix,
 )
 from tuning_assistant.advice.stakes import (
     INFO_SECONDS,
@@ -27,6 +28,7 @@ from tuning_assistant.advice.stakes import (
 )
 from tuning_assistant.analysis.stage_runs import FEW_TASKS_SHARE, StageRun
 from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.work.shuffles import keeps_state
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES
 from tuning_assistant.snapshot.workload import MEDIAN
 from tuning_assistant.units import MIB, counted, show_bytes, show_seconds, show_task_time
@@ -147,11 +149,13 @@ def last_wave(context: Context) -> Problem | None:
     waves, last = math.ceil(run.stage.tasks / slots), run.stage.tasks % slots
     changes = first_proven(context, cost, more_tasks(context, run, waves * slots))
     fix, example = (setting_fix(run, changes), "") if changes else code_fix(run, waves * slots)
+    if not (changes or run.plan.has_few_keys or keeps_state(run.stage, run.query)):
+        fix = f"Give it {waves * slots:,} tasks, which fills every wave."
     return cost.problem(
         f"The last wave of stage {run.stage.id} uses {last:,} of {counted(slots, 'slot')}",
         f"{counted(run.stage.tasks, 'task')} of about {show_task_time(run.median_seconds)} ran in {waves:,} waves, and "
         f"the slots were {run.busy_seconds / run.seconds / slots:.0%} busy.",
-        fix if changes or run.plan.has_few_keys else f"Give it {waves * slots:,} tasks, which fills every wave.",
+        fix,
         changes,
         example=example,
     )
@@ -167,8 +171,7 @@ def last_wave(context: Context) -> Problem | None:
 def tiny_tasks(context: Context) -> Problem | None:
     tiny = [run for run in context.stage_runs if _has_tiny_tasks(run) and not _has_small_files(run)]
     many = sum(run.stage.tasks for run in tiny) >= MANY_WARNING
-    # Opening its file or shuffle costs a task about as much again as launching it.
-    costs = ((run, run.own_seconds * min(2 * _launch_share(run), 0.9)) for run in tiny)
+    costs = ((run, run.own_seconds * min(_fixed_share(run), 0.9)) for run in tiny)
     if (cost := weigh(context, costs, WARNING_SECONDS if many else math.inf)) is None:
         return None
     run = cost.worst
@@ -180,13 +183,17 @@ def tiny_tasks(context: Context) -> Problem | None:
     # Fewer tasks may cost the stage that fills a cache more than they save its readers.
     changes = next((after.changes for after in halving if filler is run or (context.seconds_saved(after) or 0) > 0), {})
     refill = " Unpersist the cache first, or it keeps its partitions." * bool(filler.stage.cached_rdds)
+    fix, example = stream_fix(run, tasks) or (
+        f"Give it about {tasks:,} partitions.",
+        f"df = df.coalesce({tasks})  # or lower the count where the code sets it",
+    )
     return cost.problem(
         f"Stage {run.stage.id} runs {run.stage.tasks:,} tasks of only {show_task_time(run.median_seconds)}",
         f"On {counted(round(run.slots), 'slot')}, {_launch_share(run):.0%} of the median task's time went on launching "
         "it and reporting back.",
-        f"Set {assignments(changes)}.{refill}" if changes else f"Give it about {tasks:,} partitions.",
+        f"Set {assignments(changes)}.{refill}" if changes else fix,
         changes,
-        example="" if changes else f"df = df.coalesce({tasks})  # or lower the count where the code sets it",
+        example="" if changes else example,
     )
 
 
@@ -286,6 +293,11 @@ def _launch_share(run: StageRun) -> float:
     if spread:
         return max(1 - spread.run_ms[MEDIAN] / max(spread.duration_ms[MEDIAN], 1), 0)
     return totals.deserialize_ms / max(totals.run_ms + totals.deserialize_ms, 1)
+
+
+def _fixed_share(run: StageRun) -> float:
+    """Opening its file or shuffle costs a tiny task as much again as launching it, and a stream's state the rest."""
+    return 1 if keeps_state(run.stage, run.query) else 2 * _launch_share(run)
 
 
 def _has_tiny_tasks(run: StageRun) -> bool:

@@ -12,7 +12,7 @@ from tuning_assistant.advice.rule import Context, Lacks, Problem, Severity, rule
 from tuning_assistant.advice.rules.failures import KILLS
 from tuning_assistant.advice.rules.failures.reported import reported, sentences
 from tuning_assistant.advice.rules.work.partitioning import few_keys_fix
-from tuning_assistant.advice.stakes import stage_location, weigh_each
+from tuning_assistant.advice.stakes import assignments, stage_location, weigh_each
 from tuning_assistant.analysis.actions import workload_actions
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.containers import runs_in_driver, slots_per_executor
@@ -109,7 +109,7 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
                 query = next((run.query for run in context.stage_runs if run.stage is stage), None)
                 in_code, _ = few_keys_fix(stage, query, factor * stage.tasks)
             if is_its_own and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
-                advice = f"Divide it into about {counted(plan.tasks, 'task')}, so that each fits."
+                advice = f"Set {assignments(changes)}, for about {counted(plan.tasks, 'task')} that each fit."
                 advice += " That works only if its window's key has many values." * (told == "may-have-few-keys")
                 if after and any(each.more_files for each in after.stages):
                     advice += " The write then makes more files, as every task writes into every folder or bucket."

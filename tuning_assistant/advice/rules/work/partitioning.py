@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
-from tuning_assistant.model.work.shuffles import files_each
+from tuning_assistant.model.work.shuffles import files_each, keeps_state
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
 from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 from tuning_assistant.snapshot.workload import Query, Scan, Stage, takes_whole_groups
-from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SPLIT_SIZE
+from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SHUFFLE_PARTITIONS, SPLIT_SIZE
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import KIB, MIB, spell_size
 
@@ -94,6 +94,8 @@ def setting_fix(run: StageRun, changes: Changes) -> str:
 def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
     if run.plan.has_few_keys:
         return few_keys_fix(run.stage, run.query, tasks)
+    if fix := stream_fix(run, tasks):
+        return fix
     connections = min(tasks, max(MOST_CONNECTIONS, 2 * run.stage.tasks))
     if any(scan.format == "jdbc" for scan in run.scans):
         return (
@@ -145,6 +147,17 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
         )
     at_source = _AT_SOURCE.get(run.plan.note.kind, "") if run.plan.note else ""
     return f"Give the slow step about {tasks:,} partitions. {at_source}".strip(), repartition(tasks)
+
+
+def stream_fix(run: StageRun, tasks: int) -> tuple[str, str] | None:
+    if not keeps_state(run.stage, run.query):
+        return None
+    return (
+        f"A stream keeps the shuffle partitions that its checkpoint began with, so about {tasks:,} would need a new "
+        "checkpoint. That starts without the state, and reads the source afresh.",
+        f'spark.conf.set("{SHUFFLE_PARTITIONS}", {tasks})\n'
+        'df.writeStream.option("checkpointLocation", new_path)  # and the rest as before',
+    )
 
 
 def few_keys_fix(stage: Stage, query: Query | None, tasks: int) -> tuple[str, str]:
