@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def capacity_for(plan: "Prediction", executors: int) -> work.Capacity:
     cores, observed_cores = _cores(plan.cluster), _cores(plan.snapshot.cluster)
-    hosts = plan.replayer.peak_hosts if plan.replayer else 0
+    hosts = plan.replayer.executors.peak_hosts if plan.replayer else 0
     workers = yarn.worker_count(plan.snapshot.cluster) if plan.snapshot.cluster else hosts
     if observed_cores and hosts > workers:  # an autoscaler has removed nodes since
         observed_cores = observed_cores * hosts // workers
@@ -24,7 +24,7 @@ def capacity_for(plan: "Prediction", executors: int) -> work.Capacity:
         cores = max(executors * plan.executor.vcores, observed_cores)
     is_rented = plan.snapshot.dataproc_image is not None or plan.settings.on_emr
     most = executors
-    if plan.cluster is None and plan.demand.dynamic and plan.replayer and (had := plan.replayer.held_back_at):
+    if plan.cluster is None and plan.demand.dynamic and plan.replayer and (had := plan.replayer.executors.held_back_at):
         most = min(max(had * plan.today.executor.memory_mb // plan.executor.memory_mb, 1), executors)
     return work.Capacity(
         executors=most,

@@ -62,7 +62,7 @@ def test_executors_that_were_preempted_do_not_come_back_with_a_new_split_size():
 def test_a_straggler_is_no_sign_that_the_cluster_was_full():
     executors = [{}, *[{"removed_at": START + 200_000, "removed_reason": IDLE}] * 49]
     whole = run(stage([1800, *[60] * 199], 200), conf=DYNAMIC, executors=executors)
-    assert ta.Tuner(whole)._predictor.replayer.held_back_at is None
+    assert ta.Tuner(whole)._predictor.replayer.executors.held_back_at is None
 
 
 @pytest.mark.parametrize("threads", [1, 8])

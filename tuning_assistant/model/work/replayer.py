@@ -1,17 +1,14 @@
 """Replay the work that was seen, on other executors and under other settings."""
 
 import copy
-import math
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
-from statistics import median
 from typing import NamedTuple
 
-from tuning_assistant.model.demand import MAXIMUM, initial_executors
+from tuning_assistant.model.demand import DYNAMIC
 from tuning_assistant.model.work import crowding, scheduler
 from tuning_assistant.model.work.episodes import History
+from tuning_assistant.model.work.executors import Executors
 from tuning_assistant.model.work.growth import Growth
 from tuning_assistant.model.work.loads import ANY_NUMBER, StageLoads
 from tuning_assistant.model.work.memory import Memory, MemoryModel
@@ -19,15 +16,12 @@ from tuning_assistant.model.work.results import CAVEAT, Capacity, Runtime, Usage
 from tuning_assistant.model.work.scheduler import Load, Outcome
 from tuning_assistant.model.work.stage_plans import StagePlan
 from tuning_assistant.model.work.stages import StagePlanner
-from tuning_assistant.model.work.supply import Arriving, Dynamic, Recorded, Supply, keeps_executors, release_times
+from tuning_assistant.model.work.supply import Supply
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.spark.settings import Settings
 
-_DYNAMIC = "spark.dynamicAllocation."
-_ASSUMED_STARTUP_SECONDS = 6.0
-_GROWING_MS = 30_000  # in which an executor would have come, if there had been room
 _MOST_SCALED = 1.15  # time that the replay of the run itself misses beyond this is taken to be a fixed wait
 
 _NOTICEABLE = 0.1  # of the run time
@@ -56,6 +50,7 @@ class Replayer:
         self._history = History(workload, self._planner.stages)
         self._task_cpus = max(before.integer("spark.task.cpus"), 1)
         self._stages = StageLoads(self._planner, self._history, before)
+        self.executors = Executors(workload, before, self._planner, self._history, self._stages)
         self._roomy: dict[int, tuple[list[Load], Outcome]] = {}
         self._growth = Growth()
 
@@ -98,11 +93,11 @@ class Replayer:
         fits, observed_usage = self._baseline
         spills = self._spills(after, plans, capacity)
         loads = self._stages.under(plans, capacity, spills)
-        supply = self._supply(after, capacity or self._regained(plans))
+        supply = self.executors.supply(after, capacity or self._regained(plans))
         outcomes = self._run(loads, supply, after)
-        if supply.ramps and self._before.flag(_DYNAMIC + "enabled") and supply.most >= self._own_capacity.slots:
+        if supply.ramps and self._before.flag(DYNAMIC) and supply.most >= self.executors.capacity.slots:
             fits = self._with_the_runs_luck(outcomes, fits, supply.ramps)
-        usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self._observed_slots_each)
+        usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self.executors.slots_each)
 
         stage_seconds = [0.0] * len(plans)
         for outcome, fit in zip(outcomes, fits, strict=True):
@@ -112,7 +107,7 @@ class Replayer:
         down = sum(seconds * load.least for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
         up = sum(seconds * load.most for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
         waits = sum(fit.wait_seconds for fit in fits) if capacity else 0.0
-        ramping = supply.ramps and supply.ramps * self._startup[0] / 2
+        ramping = supply.ramps and supply.ramps * self.executors.startup[0] / 2
         driver_change = sum(plan.driver_seconds for plan in plans)
         building = max(driver_change, 0)
         low = max(usage.seconds * min(down or 1, 1) - waits - ramping, usage.seconds * min(down, 1) / 2)
@@ -164,11 +159,6 @@ class Replayer:
         return self._stages.warm_up > _COLD_SHARE * self._baseline[1].seconds
 
     @cached_property
-    def _observed_slots_each(self) -> float:
-        cores = [executor.cores for executor in self._workload.executors]
-        return max(median(cores or [self._before.integer("spark.executor.cores")]) // self._task_cpus, 1)
-
-    @cached_property
     def _memory(self) -> MemoryModel:
         runs_python = self._workload.runs_python or any(times.runs_python for times in self._stages.times)
         return MemoryModel(self._workload, self._before, self._planner, runs_python=runs_python)
@@ -176,114 +166,33 @@ class Replayer:
     @cached_property
     def _baseline(self) -> tuple[list[_Fit], Usage]:
         loads = self._stages.under(self.plan_stages(self._before), None, {})
-        outcomes, fits = self._run(loads, self._supply(self._before, None), self._before), []
+        outcomes, fits = self._run(loads, self.executors.supply(self._before, None), self._before), []
         for episode, outcome in zip(self._history.episodes, outcomes, strict=True):
             replayed = outcome.seconds
             scale = min(episode.seconds / replayed, _MOST_SCALED) if replayed else 1.0
             slots = self._planner.cores.at(episode.started_at) // self._task_cpus
             fits.append(_Fit(scale, max(episode.seconds - scale * replayed, 0.0), slots))
-        return fits, _usage(outcomes, fits, self._observed_slots_each)
-
-    @cached_property
-    def _startup(self) -> tuple[float, bool]:
-        """The seconds from asking for an executor to having it, and whether they were measured."""
-        before, waits = self._before, []
-        if before.flag(_DYNAMIC + "enabled"):
-            added = sorted(one.added_at for one in self._workload.executors)[initial_executors(before) :]
-            backlog_seconds, cores = before.seconds(_DYNAMIC + "schedulerBacklogTimeout"), self._planner.cores
-            # The first backlog since the last arrival is what asked for the next.
-            backlogs = sorted(
-                start
-                for index, (start, end) in self._history.spans.items()
-                if end - start > 1000 * backlog_seconds
-                and self._stages.times[index].count * self._task_cpus > cores.at(start)
-            )
-            for previous, arrival in zip([-math.inf, *added], added, strict=False):
-                asked = next((start for start in backlogs if previous + 10_000 < start < arrival), None)
-                if asked is not None and 1 <= (wait := (arrival - asked) / 1000 - backlog_seconds) <= 120:
-                    waits.append(wait)
-        return (median(waits), True) if waits else (_ASSUMED_STARTUP_SECONDS, False)
-
-    @cached_property
-    def held_back_at(self) -> int | None:
-        """The most executors that the run had, if it asked YARN for more and waited in vain."""
-        before, cores = self._before, self._planner.cores
-        if not before.flag(_DYNAMIC + "enabled") or not 0 < self._peak_executors < before.integer(MAXIMUM):
-            return None
-        ratio = before.number(_DYNAMIC + "executorAllocationRatio")
-        for index, (start, end) in self._history.spans.items():
-            stage, middle = self._planner.stages[index], (start + end) / 2
-            held, earlier = cores.at(middle) / self._task_cpus, middle - _GROWING_MS
-            had_a_backlog = stage.tasks * ratio > 2 * held and stage.totals.run_ms > held * (end - start) / 2
-            if had_a_backlog and start < earlier and cores.at(start) <= cores.at(earlier) >= cores.at(middle):
-                return self._peak_executors
-        return None
-
-    @cached_property
-    def peak_hosts(self) -> int:
-        at = self._fullest_at
-        return len(
-            {each.host for each in self._workload.executors if each.added_at <= at < (each.removed_at or math.inf)}
-        )
-
-    @cached_property
-    def _peak_executors(self) -> int:
-        return math.ceil(self._planner.cores.at(self._fullest_at) / self._task_cpus / self._observed_slots_each)
-
-    @cached_property
-    def _fullest_at(self) -> int:
-        """When this work had the most cores. Other cells of the session may have had more."""
-        cores = self._planner.cores
-        moments = (cores.fullest(each.started_at, each.ended_at) for each in self._history.episodes)
-        return max(moments, key=cores.at, default=0)
+        return fits, _usage(outcomes, fits, self.executors.slots_each)
 
     def _regained(self, plans: tuple[StagePlan, ...]) -> Capacity | None:
         """Executors that were let go during a job would stay for other work, so the recorded times do not hold."""
-        if not self._released_executors or plans == self._planner.plan(self._before, None):
+        if not self.executors.were_released or plans == self._planner.plan(self._before, None):
             return None
-        return self._own_capacity
-
-    @cached_property
-    def _own_capacity(self) -> Capacity:
-        most = max(self._peak_executors, 1)
-        return Capacity(most, int(self._observed_slots_each), True, min(initial_executors(self._before), most))
+        return self.executors.capacity
 
     @cached_property
     def _luck(self) -> tuple[float, int]:
         """How much longer the run took than with executors that come and go by the rules, and how often those came."""
-        (fits, observed), supply = self._baseline, self._supply(self._before, self._own_capacity)
+        (fits, observed), supply = self._baseline, self.executors.supply(self._before, self.executors.capacity)
         outcomes = self._run(self._stages.under(self._planner.plan(self._before, None), None, {}), supply, self._before)
         return observed.seconds - _usage(outcomes, fits, 1).seconds, supply.ramps
 
     def _with_the_runs_luck(self, outcomes: Sequence[Outcome], fits: list[_Fit], ramps: int) -> list[_Fit]:
         """A plan that waits for executors as often as the run did has its luck, or any change would seem to tell."""
-        (seconds, had), busy = (
-            self._luck,
-            sum(each.seconds * fit.scale for each, fit in zip(outcomes, fits, strict=True)),
-        )
+        seconds, had = self._luck
+        busy = sum(each.seconds * fit.scale for each, fit in zip(outcomes, fits, strict=True))
         ratio = max(1 + seconds * min(ramps / had, 1) / busy, 0.5) if had and busy else 1
         return [fit._replace(scale=fit.scale * ratio) for fit in fits]
-
-    @cached_property
-    def _released_executors(self) -> bool:
-        times = release_times(self._workload.executors)
-        return self._before.flag(_DYNAMIC + "enabled") and any(
-            bisect_right(times, each.started_at) < bisect_right(times, each.ended_at - 1)
-            for each in self._history.episodes
-        )
-
-    def _supply(self, after: Settings, capacity: Capacity | None) -> Supply:
-        if capacity is None:
-            return Recorded(self._planner.cores, self._task_cpus, self._stages.fallback_slots)
-        cores, was_dynamic = self._planner.cores, self._before.flag(_DYNAMIC + "enabled")
-        if not capacity.dynamic:
-            return Supply(capacity.slots) if was_dynamic else Arriving(cores, capacity.slots)
-        # Executors that earlier cells had brought will be there again.
-        warm = cores.at(self._history.episodes[0].started_at) // self._task_cpus
-        if was_dynamic and warm > initial_executors(self._before) * self._observed_slots_each:
-            executors = max(math.ceil(warm / capacity.slots_per_executor), capacity.initial_executors)
-            capacity = replace(capacity, initial_executors=executors)
-        return Dynamic(capacity, after, self._startup[0], pinned=keeps_executors(after, self._planner.stages))
 
     def _run(self, loads: Sequence[Load], supply: Supply, settings: Settings) -> list[Outcome]:
         fair = (settings.text("spark.scheduler.mode") or "").upper() == "FAIR"
@@ -310,9 +219,9 @@ class Replayer:
         self, capacity: Capacity | None, supply: Supply, waits: float, loads: Sequence[Load]
     ) -> Iterator[Note]:
         if capacity and capacity.is_held_back:
-            yield note("held-back", about=CAVEAT, count=self._planner.cores.at(self._fullest_at) // self._task_cpus)
+            yield note("held-back", about=CAVEAT, count=self.executors.peak_slots)
         if capacity and capacity.fewer_workers is not None:
-            yield note("cluster-has-shrunk", about=CAVEAT, had=self.peak_hosts, count=capacity.fewer_workers)
+            yield note("cluster-has-shrunk", about=CAVEAT, had=self.executors.peak_hosts, count=capacity.fewer_workers)
         if capacity and not capacity.physical_cores:
             yield note("slots-are-cores")
         if any(load.stretch != 1 and times.runs_python for load, times in zip(loads, self._stages.times, strict=True)):
@@ -325,8 +234,8 @@ class Replayer:
             yield note("joins-grow" if has_plans else "all-stages-grow")
             if not self._growth.tables and (tables := tuple(self._workload.table_rows))[1:]:
                 yield note("all-tables-grow", about=CAVEAT, tables=tables)
-        if supply.ramps and not self._startup[1]:
-            yield note("executor-start", seconds=float(self._startup[0]))
+        if supply.ramps and not self.executors.startup[1]:
+            yield note("executor-start", seconds=float(self.executors.startup[0]))
         if waits > 0.05 * self._baseline[1].seconds:
             yield note("unexplained-time", seconds=float(waits))
         if unfinished := sum(job.status != "succeeded" for job in self._workload.jobs):

@@ -107,7 +107,7 @@ def groups(today: Prediction) -> dict[str, list[Control]]:
         growing.help = "Choose a table if only that one was a sample, or only that one grows"
         result["If there were more data"] = [scale, growing] if tables[1:] else [scale]
     if cluster and today.allocation:
-        hosts = today.replayer.peak_hosts if today.replayer else 0
+        hosts = today.replayer.executors.peak_hosts if today.replayer else 0
         workers = Workers(
             today, "workers", "Workers", stops.counts(1, max(4 * yarn.worker_count(cluster), 2 * hosts, 16))
         )
