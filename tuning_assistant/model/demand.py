@@ -15,6 +15,7 @@ DYNAMIC = "spark.dynamicAllocation.enabled"
 MINIMUM = "spark.dynamicAllocation.minExecutors"
 INITIAL = "spark.dynamicAllocation.initialExecutors"
 MAXIMUM = "spark.dynamicAllocation.maxExecutors"
+IDLE = "spark.dynamicAllocation.executorIdleTimeout"
 TRACKING = "spark.dynamicAllocation.shuffleTracking.enabled"
 DEFAULT_INSTANCES = 2
 

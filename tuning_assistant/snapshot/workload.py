@@ -81,11 +81,6 @@ class Spread(Struct, frozen=True, kw_only=True, omit_defaults=True):
     peak_memory_bytes: tuple[int, ...]  # execution memory
     memory_spill_bytes: tuple[int, ...]
 
-    @property
-    def has_empty_tasks(self) -> bool:
-        """Whether a quarter read next to nothing, as a task does that gets only a file's footer."""
-        return 100 * self.read_bytes[MEDIAN - 1] < self.read_bytes[-1]
-
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     index: int

@@ -52,3 +52,8 @@ def test_no_heap_lets_spark_broadcast_over_its_limit(load):
 def test_the_parallelism_of_rdds_is_not_predicted(corpus):
     plan = ta.load(corpus / "eventlogs/emr/emr.zip").what_if({"spark.default.parallelism": 2000})
     assert "cannot be predicted for spark.default.parallelism" in str(plan)
+
+
+def test_more_executors_do_not_make_the_same_cold_tasks_longer(corpus):
+    tuner = ta.load(corpus / "eventlogs/spark/application_1516285256255_0012")
+    assert ratio(tuner.what_if({"spark.executor.instances": 10})) < 1.02

@@ -234,6 +234,7 @@ def test_more_partitions_do_not_divide_a_few_keys(spark):
         ("select rank() over (partition by key order by x) from few", "add a column to the key"),
         ("select /*+ merge(few) */ x from few join range(2) on key = id", "Broadcast the smaller side"),
         ("select /*+ repartition(key) */ * from few", "Repartition by a number"),
+        ("select x from (select /*+ repartition(key) */ * from few) join range(2) on key = id", "by a number"),
     ],
 )
 def test_the_cure_for_few_keys_suits_what_gathered_them(spark, sql, cure):

@@ -67,7 +67,7 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return _partition_reason(key, today, best)
     if key == demand.INITIAL and best.demand.initial >= today.demand.initial:
         return "The executors are there from the start, with no ramp-up."
-    if key.endswith("IdleTimeout"):
+    if key == demand.IDLE:
         return "Executors then stay through short pauses, and the next stage does not wait for new ones."
     if best.demand.dynamic and key != demand.MAXIMUM:
         return "It may not exceed the maximum."
@@ -89,7 +89,7 @@ def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
     )
     memory = best.memory
     need_mb = memory and (memory.heap_need_mb if key == shapes.HEAP else memory.overhead_need_mb)
-    change = f"{show_mb(after_mb)} for each task, from {show_mb(before_mb)}"
+    change = f"Each task gets {show_mb(after_mb)} in place of {show_mb(before_mb)}"
     if memory and after_mb > before_mb and (memory.ran_out_of_heap if key == shapes.HEAP else memory.was_killed):
         failure = "tasks ran out of heap" if key == shapes.HEAP else "executors were killed for their memory"
         return f"{change}: {failure}, and how much more they need is not known."
@@ -98,8 +98,8 @@ def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
     if need_mb:
         size_mb = after_mb * slots_per_executor(best.settings)
         spare = " The rest is spare." * (size_mb > 1.25 * need_mb)
-        return f"{change}: what was seen fits in {show_mb(need_mb)} an executor, headroom included.{spare}"
-    return f"That is {change}."
+        return f"{change}. The work needs about {show_mb(need_mb)} in each executor, with headroom.{spare}"
+    return f"{change}."
 
 
 def _partition_reason(key: str, today: Prediction, best: Prediction) -> str:

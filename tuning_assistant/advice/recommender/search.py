@@ -10,7 +10,7 @@ from tuning_assistant.model import demand
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.model.work import Growth
-from tuning_assistant.spark.catalog import COALESCING
+from tuning_assistant.spark.catalog import COALESCING, SETTINGS
 from tuning_assistant.spark.settings import Changes
 
 WORTH_A_CHANGE = 1.03  # a setting that gains less than this is left alone
@@ -19,7 +19,6 @@ _WORTH_LOSING_COALESCING = 1.15  # more, since coalescing also serves queries th
 _WORTH_A_SECOND_ROUND = 2
 _WORSE_SPILL = 1.1
 _SHARES = (0.75, 0.5, 0.25, 0.1, 0.03, 0.01, 0)  # of the most executors: the smaller counts that are tried
-_IDLE, _USUAL_IDLE_SECONDS = "spark.dynamicAllocation.executorIdleTimeout", 60
 _DANGER = 10
 _ANY_NUMBER = 100_000
 
@@ -116,10 +115,9 @@ class Search:
         most = max(min(tuned.grant.executors, self._reach(tuned)), 1)
         if self.today.demand.dynamic:
             found.append(self.attempt(tuned.changes | {demand.INITIAL: str(most)}))  # skips the ramp-up
-            if tuned.settings.seconds(_IDLE) < _USUAL_IDLE_SECONDS:
-                found.append(
-                    self.attempt(tuned.changes | {demand.INITIAL: str(most), _IDLE: f"{_USUAL_IDLE_SECONDS}s"})
-                )
+            patient = tuned.changes | {demand.INITIAL: str(most), demand.IDLE: SETTINGS[demand.IDLE].default}
+            if tuned.settings.changed(patient).seconds(demand.IDLE) > tuned.settings.seconds(demand.IDLE):
+                found.append(self.attempt(patient))
             if self.goal != "cheapest":
                 return found
         for count in {max(round(most * share), 1) for share in _SHARES} - {most}:

@@ -41,7 +41,8 @@ def core_choices(today: Prediction) -> list[int]:
         return [today.executor.vcores]
     task_cpus = today.settings.integer("spark.task.cpus")
     choices = {slots * task_cpus for slots in _SLOT_CHOICES} | {today.executor.vcores}
-    most = today.allocation.largest.vcores if today.allocation else max(choices)
+    on_a_machine = today.executor.vcores * max(_MOST_HEAP_MB / today.executor.heap_mb, 1)
+    most = today.allocation.largest.vcores if today.allocation else int(on_a_machine)
     return sorted(cores for cores in choices if cores <= most) or [max(most, task_cpus)]
 
 
@@ -68,7 +69,7 @@ def needed_memory(today: Prediction, trial: Prediction) -> Changes:
     heap_mb, overhead_mb = executor.heap_mb, executor.overhead_mb
     if need.heap_need_mb is not None:
         least_mb = min(max(_LEAST_HEAP_MB, LEAST_HEAP_PER_SLOT_MB * slots), heap_mb)
-        most_mb = math.inf if today.cluster else max(_MOST_HEAP_MB, today.executor.heap_mb)
+        most_mb = math.inf if today.cluster or need.ran_out_of_heap else max(_MOST_HEAP_MB, today.executor.heap_mb)
         heap_mb = max(_round_up(min(need.heap_need_mb, most_mb)), least_mb)
     if need.overhead_need_mb is not None:
         overhead_mb = max(_round_up(need.overhead_need_mb), heap_mb // 10)

@@ -19,6 +19,7 @@ _DISPATCH_CPU_SECONDS = 0.003  # to launch a task and report on it, outside exec
 _IN_STEP = 0.5  # tasks that are launched together compute together: 1 if they always did, and 0 if they took turns
 _ROW_SECONDS = 4.5e-7  # a row takes less than this in most stages, and much more in a few
 _EMPTY_TASKS_LEAST, _EMPTY_TASK_BYTES, _EMPTY_TASK_MS = 100, 16 * 1024, 50
+_FOOTER_BYTES = 64 * 1024
 _TELLING_TASKS = 8  # fewer say more about a cold start than about a task
 _MOST_OVERHEAD_SHARE = 0.8  # of a stage, unless it has too few rows to account for the rest
 _MOST_OVERHEAD = 2.5  # times what is usual
@@ -135,9 +136,12 @@ class TaskTimes:
         if self._stage.durations_ms and half >= 2 * slots:  # a wait that the last tasks have too is no warm-up
             seconds = min(seconds, max(float(self._seconds[:half].sum() - self._seconds[-half:].sum()), 0))
         seconds = min(seconds, self._most_warm_up * slots, _MOST_WARM_UP_SHARE * self.work)
-        if (spread := self._stage.spread) and totals.input_bytes and spread.has_empty_tasks:
-            # What a task took without a row group, the others also took before their first row.
-            seconds = max(seconds, min(slots * (spread.duration_ms[MEDIAN - 1] / 1000 - self._fixed), self.work))
+        spread = self._stage.spread
+        least_bytes, most_bytes = (spread.read_bytes[at] if spread else 0 for at in (MEDIAN - 1, -1))
+        if spread and totals.input_bytes and least_bytes < min(_FOOTER_BYTES, most_bytes / 100):
+            # What a task took to read only a footer, the others also took before their first row.
+            each = min(spread.duration_ms[MEDIAN - 1] / 1000 - self._fixed, _MOST_WARM_UP_SECONDS)
+            seconds = max(seconds, min(slots * each, self.work))
         return seconds
 
     def runs(self, plan: StagePlan, more_seconds: float = 0, warming: float = 1) -> tuple[Runs, float, float]:

@@ -141,6 +141,7 @@ class StageLoads:
         # Each executor warms up for as long however many there are. In one JVM, only fewer tasks make a difference.
         had = max(min(times.count, self.observed_slots[index]), 1)
         warming = min(plan.tasks_with_rows, had if self._is_one_jvm else slots or had) / had
+        warming = min(warming, max(plan.tasks / plan.observed_tasks, 1))  # or the same cold tasks would grow longer
         runs, total, longest = times.runs(plan, spill, warming)
         tasks = sum(count for count, _ in runs)
         width = _width(tasks, total, longest, self._competitors[index], slots) if slots else was

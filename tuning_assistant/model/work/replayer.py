@@ -95,8 +95,8 @@ class Replayer:
         loads = self._stages.under(plans, capacity, spills)
         supply = self.executors.supply(after, capacity or self._regained(plans))
         outcomes = self._run(loads, supply, after)
-        if supply.ramps and self._before.flag(DYNAMIC) and supply.most >= self.executors.capacity.slots:
-            fits = self._with_the_runs_luck(outcomes, fits, supply.ramps)
+        if supply.gained and self._before.flag(DYNAMIC):
+            fits = self._with_the_runs_luck(outcomes, fits, supply.gained)
         usage = _usage(outcomes, fits, capacity.slots_per_executor if capacity else self.executors.slots_each)
 
         stage_seconds = [0.0] * len(plans)
@@ -182,16 +182,16 @@ class Replayer:
 
     @cached_property
     def _luck(self) -> tuple[float, int]:
-        """How much longer the run took than with executors that come and go by the rules, and how often those came."""
+        """How much longer the run took than with executors that come and go by the rules, and their slots."""
         (fits, observed), supply = self._baseline, self.executors.supply(self._before, self.executors.capacity)
         outcomes = self._run(self._stages.under(self._planner.plan(self._before, None), None, {}), supply, self._before)
-        return observed.seconds - _usage(outcomes, fits, 1).seconds, supply.ramps
+        return observed.seconds - _usage(outcomes, fits, 1).seconds, supply.gained
 
-    def _with_the_runs_luck(self, outcomes: Sequence[Outcome], fits: list[_Fit], ramps: int) -> list[_Fit]:
-        """A plan that waits for executors as often as the run did has its luck, or any change would seem to tell."""
+    def _with_the_runs_luck(self, outcomes: Sequence[Outcome], fits: list[_Fit], gained: int) -> list[_Fit]:
+        """A plan that waits for as many executors as the run did has its luck, or any change would seem to tell."""
         seconds, had = self._luck
         busy = sum(each.seconds * fit.scale for each, fit in zip(outcomes, fits, strict=True))
-        ratio = max(1 + seconds * min(ramps / had, 1) / busy, 0.5) if had and busy else 1
+        ratio = max(1 + seconds * min(gained / had, 1) / busy, 0.5) if had and busy else 1
         return [fit._replace(scale=fit.scale * ratio) for fit in fits]
 
     def _run(self, loads: Sequence[Load], supply: Supply, settings: Settings) -> list[Outcome]:

@@ -21,7 +21,7 @@ class Supply:
     """A fixed number of slots."""
 
     varies = False
-    ramps = 0  # how often work had to wait for new executors
+    ramps = gained = 0  # how often work had to wait for new executors, and the slots that those bring
 
     def __init__(self, slots: int) -> None:
         self.slots = self.most = slots
@@ -136,7 +136,8 @@ class Dynamic(Supply):
         elif now >= self._ask_at:
             self._target = min(max(self._target, self._held) + self._step, needed)
             self._step, self._ask_at = min(2 * self._step, self._limit), now + self._sustained
-            if self._target > (self._arrivals[-1][1] if self._arrivals else self._held):
+            if (more := self._target - (self._arrivals[-1][1] if self._arrivals else self._held)) > 0:
+                self.gained += more * self._each
                 self.ramps += not self._arrivals
                 self._arrivals.append((now + self._startup, self._target))
         if needed >= self._held:

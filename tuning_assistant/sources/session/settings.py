@@ -25,8 +25,7 @@ def settings_in_effect(driver: Driver) -> tuple[dict[str, str], dict[str, str]]:
     conf = {key: value for key, value in driver.started_with.items() if effect_of(key) is not Effect.NOW}
     late = {}
     for key, value in driver.session.items():
-        # Spark puts options of its own before the user's.
-        if key in conf and (conf[key] == value or (key.endswith("JavaOptions") and conf[key].endswith(value))):
+        if key in conf and value in (conf[key], *_as_typed(key, conf, driver)):
             continue
         known = CURRENT_KEYS.get(key, key) in SETTINGS
         if effect_of(key) is Effect.NOW or not (known or key in driver.fixed_keys or is_generated(key, conf)):
@@ -111,6 +110,13 @@ def _trust_profile(conf: dict[str, str], profile: Mapping[str, int]) -> None:
             conf[key] = f"{profile[resource]}m"
     if "cores" in profile and "spark.executor.cores" in conf:
         conf["spark.executor.cores"] = str(profile["cores"])
+
+
+def _as_typed(key: str, conf: Mapping[str, str], driver: Driver) -> tuple[str | None, ...]:
+    """Spark puts Java options of its own before the user's."""
+    if not key.endswith("JavaOptions"):
+        return ()
+    return driver.launched_with.get(key), _users_java_options(conf[key], conf, driver)
 
 
 def _users_java_options(options: str, conf: Mapping[str, str], driver: Driver) -> str:

@@ -93,7 +93,10 @@ def recomputed(context: Context) -> Iterator[Suspect]:
     costly = [
         (step, seconds_of(*step.subtree()))
         for step in steps(context, "")
-        if identity(step.operator) and not step.operator.is_scan and step.seconds
+        if identity(step.operator)
+        and not step.operator.is_scan
+        and step.seconds
+        and not step.timed.query.finds_pivot_values
     ]
     groups: dict[object, dict[TimedQuery, tuple[Step, float]]] = {}
     for rank, (step, seconds) in enumerate(sorted(costly, key=lambda pair: -pair[1])):
@@ -146,21 +149,27 @@ def _is_rerun(context: Context, earlier: TimedQuery, later: TimedQuery) -> bool:
     return later.started_at - earlier.ended_at > 1000 * PAUSE_SECONDS and shape(earlier.query) == shape(later.query)
 
 
-@query_rule("pivot-values", threshold="A `pivot` without a list of values", fix="Give the values")
+@query_rule(
+    "pivot-values",
+    threshold="A `pivot` without its values, in a job without a description",
+    fix="Give the values",
+)
 def pivot_values(context: Context) -> Iterator[Suspect]:
     for timed in context.queries:
         if timed.query.finds_pivot_values and (groups := timed.named("HashAggregate")):
             column = (*groups[0].operator.keys, "column")[0]
+            # The next action would fill a cache anyway.
+            cached = {each for scan in timed.named("InMemoryTableScan") for each in scan.subtree()}
+            again = tuple(step for step in timed.steps if step not in cached)
             yield Suspect(
                 groups[0],
-                timed.seconds,
+                seconds_of(*again) if cached else timed.seconds,
                 f"a pivot reads {source(groups[0])} once more, only to find the values of {column}",
                 "Without a list of values, Spark runs everything before the pivot a first time to learn its columns.",
                 "Give pivot() the values. Rows with any other value then get no column.",
                 f'df.groupBy(...).pivot("{column}", values).agg(...)',
                 made_by=(r"\.pivot\(",),
-                also=tuple(timed.steps),
-                hides=("recomputed",),
+                also=again,
             )
 
 

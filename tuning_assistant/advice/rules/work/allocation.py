@@ -10,7 +10,7 @@ from tuning_assistant.advice.rule import Context, Problem, rule
 from tuning_assistant.advice.stakes import MATERIAL_SHARE, WARNING_SECONDS, assignments, weigh
 from tuning_assistant.analysis.stage_runs import StageRun, room_for
 from tuning_assistant.model.containers import master_is, slots_per_executor
-from tuning_assistant.model.demand import INITIAL, INSTANCES, MAXIMUM, MINIMUM, TRACKING
+from tuning_assistant.model.demand import IDLE, INITIAL, INSTANCES, MAXIMUM, MINIMUM, TRACKING
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.supply import release_times
@@ -26,7 +26,6 @@ PINNED_SECONDS = 10.0  # past the idle time-out
 PINNED_WARNING_SECONDS = 600.0
 _GROWTH_WITHOUT_CLUSTER = 2
 _LONGEST_RAMP_SECONDS = 120  # Spark's requests double every second, so a longer wait is the cluster's
-_IDLE = "spark.dynamicAllocation.executorIdleTimeout"
 _CACHED_IDLE = "spark.dynamicAllocation.cachedExecutorIdleTimeout"
 _TRACKED_IDLE = "spark.dynamicAllocation.shuffleTracking.timeout"
 _PINNED_IDLE_FACTOR = 10  # data is dear to rebuild, so it is kept this many times longer than an empty executor
@@ -179,7 +178,7 @@ def pinned_executors(context: Context) -> Problem | None:
     settings, workload = context.settings, context.workload
     if not context.today.demand.dynamic or context.today.is_local:
         return None
-    idle_seconds, changes, holds = settings.seconds(_IDLE), dict[str, str | None](), []
+    idle_seconds, changes, holds = settings.seconds(IDLE), dict[str, str | None](), []
     kept = f"{max(math.ceil(idle_seconds * _PINNED_IDLE_FACTOR), 1)}s"
     start, end = _longest_pause(context)
     earlier = [stage for stage in workload.stages if (stage.submitted_at or 0) < start]
@@ -311,10 +310,10 @@ def _readier(context: Context, run: StageRun) -> tuple[Changes, str]:
     executors = min(math.ceil(slots / slots_per_executor(context.settings)), context.settings.integer(MAXIMUM))
     released = [at for at in release_times(context.workload.executors) if at <= began_at]
     if 2 * len(released) * slots_per_executor(context.settings) > max(slots - run.first_slots, 0):
-        seconds = context.settings.seconds(_IDLE) + (began_at - min(released[-executors:])) / 1000
+        seconds = context.settings.seconds(IDLE) + (began_at - min(released[-executors:])) / 1000
         if seconds > PINNED_WARNING_SECONDS:
             return {}, "They had been released during a long pause. Keeping them would hold the cluster idle instead."
-        changes: Changes = {_IDLE: f"{math.ceil(seconds / 60) + 1}min"}
+        changes: Changes = {IDLE: f"{math.ceil(seconds / 60) + 1}min"}
         return changes, f"They had been released shortly before. {assignments(changes)} keeps them, idle, between jobs."
     if executors <= today.demand.initial:
         return {}, ""

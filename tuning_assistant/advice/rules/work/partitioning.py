@@ -8,7 +8,7 @@ from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.work.shuffles import files_each, keeps_state
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
-from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
+from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import Query, Scan, Stage, takes_whole_groups
 from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SHUFFLE_PARTITIONS, SPLIT_SIZE
 from tuning_assistant.spark.settings import Changes
@@ -169,7 +169,7 @@ def few_keys_fix(stage: Stage, query: Query | None, tasks: int) -> tuple[str, st
             "add a column to the key.",
             "",
         )
-    if any(name in JOINS for name in names):
+    if any(name in ("SortMergeJoin", "ShuffledHashJoin") for name in names):
         return (
             "Its join's key has few different values, and each goes to one task. Broadcast the smaller side, or "
             "repartition between the join and the slow step.",
