@@ -43,19 +43,35 @@ def add_survey_options(parser: argparse.ArgumentParser) -> None:
 
 
 def open_survey(sources: list[str], options: argparse.Namespace) -> "Survey":
-    from tuning_assistant import api
     from tuning_assistant.api.survey import survey
 
     allow(options, "a survey", "survey", "since", "until", "queue", "demo", "nodes", "yarn", "dataproc")
-    cluster = None
-    if options.nodes or options.yarn or options.dataproc:
-        described: dict[str, Any] = {"nodes": _nodes(options.nodes), "yarn": pairs("--yarn", options.yarn)}
-        cluster = api.describe(queue=options.queue, dataproc=options.dataproc, **described)
+    cluster = _described(options)
     asked = {name: getattr(options, name) for name in ("queue", "since", "until", "demo", "ca_bundle")}
     resource_manager = None if options.demo else options.resource_manager
     return survey(
         sources or None, resource_manager=resource_manager, cluster=cluster, prices=options.prices or None, **asked
     )
+
+
+def _described(options: argparse.Namespace, **more: Any) -> "Tuner | None":
+    from tuning_assistant import api
+
+    if not (options.nodes or options.yarn or options.dataproc):
+        return None
+    nodes, yarn = _nodes(options.nodes), pairs("--yarn", options.yarn)
+    return api.describe(nodes=nodes, yarn=yarn, queue=options.queue, dataproc=options.dataproc, **more)
+
+
+def other_cluster(source: str | None, options: argparse.Namespace) -> "tuple[Tuner | None, argparse.Namespace]":
+    """Return the cluster that is described beside a run, and the options that are left for the run."""
+    from tuning_assistant.sources.folder import holds_configuration
+
+    if not (options.nodes and (options.demo or (source and not holds_configuration(source)))):
+        return None, options
+    used: dict[str, object] = {"nodes": None, "dataproc": None, "queue": None, "user": None, "yarn": [], "conf": []}
+    cluster = _described(options, user=options.user, conf=pairs("--conf", options.conf))
+    return cluster, argparse.Namespace(**vars(options) | used)
 
 
 def open_source(source: str | None, options: argparse.Namespace) -> "Tuner | None":
@@ -72,7 +88,9 @@ def open_source(source: str | None, options: argparse.Namespace) -> "Tuner | Non
         return api.demo(options.demo, prices=options.prices)
     if options.nodes or options.dataproc or (source and holds_configuration(source)):
         if source and os.path.isfile(source):  # noqa: PTH113 (never raises)
-            raise TuningError("--nodes and --dataproc describe a cluster, and do not go with a log or a snapshot.")
+            raise TuningError(
+                "Only the recommend command puts a log or a snapshot on the cluster that --nodes describes."
+            )
         allow(options, "a described cluster", "nodes", "dataproc", "yarn", *planned)
         nodes, yarn = _nodes(options.nodes), pairs("--yarn", options.yarn)
         return api.describe(source, nodes=nodes, yarn=yarn, dataproc=options.dataproc, **planned)

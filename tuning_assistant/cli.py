@@ -18,6 +18,7 @@ from tuning_assistant.arguments import (
     add_survey_options,
     open_source,
     open_survey,
+    other_cluster,
     pairs,
 )
 from tuning_assistant.errors import TuningError
@@ -116,8 +117,9 @@ def explain(options: argparse.Namespace) -> int:
 
 def recommend(options: argparse.Namespace) -> int:
     """Search for better executor sizes, counts and partitions."""
+    cluster, options = other_cluster(options.sources, options)
     plan = _open(options.sources, options).recommend(
-        options.goal, data_scale=options.data_scale, growing=options.growing
+        options.goal, data_scale=options.data_scale, growing=options.growing, cluster=cluster
     )
     if options.json:
         _print_json(plan.to_dict() | ({"export": plan.export(options.export)} if options.export else {}))

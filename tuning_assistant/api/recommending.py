@@ -18,16 +18,17 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
         best = recommended(latest.evaluate({}, *today.conditions), goal)
         return replace(best, advice=f"{best.advice} Earlier runs of a query that ran again are left out.")
     best = recommend(today, goal)
-    if failed := _standing_failure(today, diagnosis or diagnose(Predictor.after(today), rules_on("Failures"))):
+    run = today.origin or today
+    if failed := _standing_failure(run, diagnosis or diagnose(Predictor.after(run), rules_on("Failures"))):
         title = failed.problem.title
-        if failed.after and min(progress_to(failed.after, best), default=1) < 1:
+        if failed.after and not today.origin and min(progress_to(failed.after, best), default=1) < 1:
             cure = Predictor.after(today).evaluate(failed.after.changes, *today.conditions)
             return replace(cure, advice=f"{title}. This plan only treats that: run it, and then ask again.")
         if today.saw_failure and not failed.problem.changes:
             return replace(today, advice=f"{title}. Nothing changes until that is cured. {failed.problem.fix}")
     if not (workload.runs_python or any(query.plan for query in workload.queries)):
         return best
-    diagnosis = diagnosis or diagnose(Predictor.after(today), rules_on("Query") | {"python-udf": RULES["python-udf"]})
+    diagnosis = diagnosis or diagnose(Predictor.after(run), rules_on("Query") | {"python-udf": RULES["python-udf"]})
     if (fault := diagnosis.in_code) is None:
         return best
     took = f"The work took {show_seconds(diagnosis.run_seconds or 0)}."

@@ -66,23 +66,35 @@ class Tuner:
         workers: int | None = None,
         data_scale: float = 1,
         growing: str | Collection[str] | None = None,
+        cluster: "Tuner | None" = None,
     ) -> Plan:
         """Predict the application with these Spark settings changed; a value of None means Spark's default.
 
         `yarn` holds an administrator's changes, under YARN's own key names. `workers` resizes the cluster.
         `data_scale` multiplies the data that the work reads, or only the tables that `growing` names.
+        `cluster`, from `ta.describe` or `ta.connect`, is another one to run the work on.
         """
-        prediction = self._predictor.evaluate({} if changes is None else changes, yarn, workers, data_scale, growing)
+        predictor = self._predictor if cluster is None else self._predictor.on(cluster_of(cluster))
+        prediction = predictor.evaluate({} if changes is None else changes, yarn, workers, data_scale, growing)
         if prediction.growing and data_scale == 1:
             raise SettingError("Also say how much those tables grow, as with data_scale=10 or --data-scale 10.")
         return Plan(prediction)
 
     def recommend(
-        self, goal: str = "balanced", *, data_scale: float = 1, growing: str | Collection[str] | None = None
+        self,
+        goal: str = "balanced",
+        *,
+        workers: int | None = None,
+        data_scale: float = 1,
+        growing: str | Collection[str] | None = None,
+        cluster: "Tuner | None" = None,
     ) -> Plan:
-        """Search cores, memory, counts and partitions for the "fastest", "balanced" or "cheapest" plan."""
-        today, grown = self._predictor.today, self.what_if(data_scale=data_scale, growing=growing)._prediction
-        return Plan(recommended(grown if grown.changes_anything else today, goal))
+        """Search cores, memory, counts and partitions for the "fastest", "balanced" or "cheapest" plan.
+
+        >>> sample.recommend("fastest", data_scale=100, cluster=ta.describe(nodes=[...], dataproc="2.2"))
+        """
+        start = self.what_if(workers=workers, data_scale=data_scale, growing=growing, cluster=cluster)._prediction
+        return Plan(recommended(start if start.changes_anything else start.today, goal))
 
     def diagnose(self) -> Findings:
         """Find why the work is slow, starved or killed. `what_if` accepts each finding's `changes`."""
@@ -144,6 +156,12 @@ class Tuner:
 
     def _repr_html_(self) -> str:
         return self.what_if()._repr_html_()
+
+
+def cluster_of(given: object) -> Snapshot:
+    if not (isinstance(given, Tuner) and given._predictor.snapshot.cluster):
+        raise TuningError("cluster= takes a Tuner that knows its nodes, such as ta.describe(nodes=[...]).")
+    return given._predictor.snapshot
 
 
 def _on_new_cluster(selected: Snapshot, fresh: Snapshot) -> Snapshot:

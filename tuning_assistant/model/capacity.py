@@ -15,12 +15,14 @@ def capacity_for(plan: "Prediction", executors: int) -> work.Capacity:
     cores, observed_cores = _cores(plan.cluster), _cores(plan.snapshot.cluster)
     hosts = plan.replayer.executors.peak_hosts if plan.replayer else 0
     workers = yarn.worker_count(plan.snapshot.cluster) if plan.snapshot.cluster else hosts
+    if run := plan.origin:
+        observed_cores, hosts = _cores(run.cluster) or _own_cores(run), 0
     if observed_cores and hosts > workers:  # an autoscaler has removed nodes since
         observed_cores = observed_cores * hosts // workers
     if cores and plan.cluster and plan.cluster.counts_vcores:  # more than the nodes hold would need more nodes
         cores = max(cores, executors * plan.executor.vcores)
     if cores is None and plan.today.is_local:  # other machines have a vCPU for each slot
-        observed_cores = plan.snapshot.driver_cpus or max(plan.observed_slots, 2)
+        observed_cores = _own_cores(plan.today)
         cores = max(executors * plan.executor.vcores, observed_cores)
     is_rented = plan.snapshot.dataproc_image is not None or plan.settings.on_emr
     most = executors
@@ -37,6 +39,11 @@ def capacity_for(plan: "Prediction", executors: int) -> work.Capacity:
         is_held_back=most < executors,
         fewer_workers=workers if workers < hosts and plan.workers is None else None,
     )
+
+
+def _own_cores(run: "Prediction") -> int:
+    """Where the machines are not known, each slot is taken to have had a core."""
+    return (run.snapshot.driver_cpus if run.is_local else 0) or max(run.observed_slots, 2)
 
 
 def _cores(cluster: Cluster | None) -> int | None:

@@ -31,7 +31,7 @@ from tuning_assistant.model.yarn import Allocation, Request
 from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.snapshot.cluster import FIXED_QUEUE, NOTHING, Cluster, Resources
 from tuning_assistant.snapshot.facts import Snapshot
-from tuning_assistant.snapshot.notes import Note, any_about
+from tuning_assistant.snapshot.notes import Note, any_about, note
 from tuning_assistant.snapshot.reruns import superseded
 from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
@@ -54,17 +54,28 @@ class Cost(NamedTuple):
 class Predictor:
     """Answers what-ifs about one snapshot, and keeps the work that they share."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, origin: "Predictor | None" = None) -> None:
+        """`origin` is the run as it was, where the snapshot has its work on another cluster."""
+        self.snapshot, self._origin = snapshot, origin
         self.settings = snapshot.settings
 
     @classmethod
     def after(cls, prediction: "Prediction") -> "Predictor":
         """Return a predictor for more what-ifs about a prediction's snapshot, which reuses the work done for it."""
-        predictor = cls(prediction.snapshot)
+        predictor = cls(prediction.snapshot, cls.after(prediction.origin) if prediction.origin else None)
         predictor.replayer = prediction.replayer and prediction.replayer.on_more_data(work.Growth())
         predictor._baseline = prediction.baseline or prediction
         return predictor
+
+    def on(self, other: Snapshot) -> "Predictor":
+        """Return a predictor for this work on another's cluster. Of the run's settings, only the SQL ones go along."""
+        own = {
+            key: value for key, value in self.snapshot.conf.items() if key.startswith("spark.sql.") and key in SETTINGS
+        }
+        conf, assumed = other.conf | own, (*other.assumed, note("other-cluster"))
+        return Predictor(
+            replace(other, conf=conf, workload=self.snapshot.workload, assumed=assumed, cell=None, earlier=()), self
+        )
 
     @cached_property
     def cluster(self) -> Cluster | None:
@@ -78,6 +89,8 @@ class Predictor:
 
     @cached_property
     def replayer(self) -> work.Replayer | None:
+        if self._origin:
+            return self._origin.replayer
         workload = self.snapshot.workload
         return work.Replayer(workload, self.settings) if workload and workload.stages else None
 
@@ -100,6 +113,9 @@ class Predictor:
     def only(self, job_ids: Iterable[int]) -> "Predictor":
         if self.snapshot.workload is None:
             raise TuningError("There are no jobs to choose from: no Spark UI or event log was read.")
+        if self._origin:
+            origin = self._origin.only(job_ids)
+            return Predictor(replace(self.snapshot, workload=origin.snapshot.workload), origin)
         return Predictor(replace(self.snapshot, workload=self.snapshot.workload.only(job_ids)))
 
     def evaluate(
@@ -178,6 +194,7 @@ class Predictor:
             grant,
             sharing,
             *growth,
+            origin=self._origin.today if self._origin else None,
         )
 
     @property
@@ -187,7 +204,10 @@ class Predictor:
     def _changed_cluster(self, admin: Mapping[str, str], workers: int | None) -> Cluster | None:
         if self.cluster is None:
             if any(not key.startswith(_NODE_CHECKS) for key in admin) or workers is not None:
-                raise SettingError("yarn= and workers= change a cluster, and nothing is known about this one.")
+                raise SettingError(
+                    "yarn= and workers= change a cluster, and nothing is known about this one. "
+                    "Give one, as with cluster=ta.describe(nodes=[...])."
+                )
             return None
         cluster = yarn.with_settings(self.cluster, admin)
         return cluster if workers is None else yarn.with_workers(cluster, workers)
@@ -214,6 +234,7 @@ class Prediction:
     sharing: Sharing | None  # None without Kyuubi
     data_scale: float = 1
     growing: tuple[str, ...] = ()  # the tables that it multiplies; all, if none is named
+    origin: "Prediction | None" = None  # the run as it was, if this is on another cluster
     advice: str = ""  # what a recommendation aimed at
     reasons: dict[str, str] = field(default_factory=dict)  # its reason for each change
 
@@ -228,7 +249,7 @@ class Prediction:
 
     @property
     def changes_anything(self) -> bool:
-        return bool(self.changes or self.yarn) or self.workers is not None or self.data_scale != 1
+        return bool(self.changes or self.yarn or self.origin) or self.workers is not None or self.data_scale != 1
 
     @property
     def held_now(self) -> tuple[Resources, Resources]:
@@ -246,10 +267,11 @@ class Prediction:
     @cached_property
     def capacity(self) -> work.Capacity | None:
         """The executors to run the work on. None stands for those that it had, where the plan leaves them alone."""
-        if self.today is self:
+        if self.today is self and not self.origin:
             return None
         planned, today = self.capacity_of(self.grant.executors), self.today
-        if any(key.startswith(_SLOT_KEYS) for key in self.changes) or (planned.is_held_back and self.data_scale > 1):
+        asks_anew = planned.dynamic and self.data_scale > 1 and not self.is_local
+        if self.origin or asks_anew or any(key.startswith(_SLOT_KEYS) for key in self.changes):
             return planned
         if "spark.master" in self.changes and (
             threads := re.fullmatch(r"local\[(\d{1,4})\]", self.changes["spark.master"] or "")

@@ -24,7 +24,8 @@ def not_predicted(keys: Iterable[str], workload: Workload) -> tuple[str, ...]:
     unfollowed: tuple[str, ...] = (
         _UNFOLLOWED if has_plans else (*_UNFOLLOWED, BROADCAST_LIMIT, ADAPTIVE_BROADCAST_LIMIT)
     )
-    if any(each.metrics.get("split_partitions") for each in operators):  # a hot key would be one task again
+    # Without AQE, a hot key would be one task again, and a REBALANCE hint would do nothing.
+    if any(each.metrics.get("split_partitions") or each.origin.startswith("REBALANCE") for each in operators):
         unfollowed = (*unfollowed, ADAPTIVE)
     if _take_most(workload, _nested_loops(workload)):
         unfollowed = (*unfollowed, BROADCAST_LIMIT, ADAPTIVE_BROADCAST_LIMIT)

@@ -6,7 +6,7 @@ from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import CAVEAT, Runtime, StagePlan
 from tuning_assistant.model.yarn.results import Allocation, Ceiling
 from tuning_assistant.render.notes import sentence, worded
-from tuning_assistant.snapshot.notes import note
+from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.spelling import meant
 from tuning_assistant.units import capitalised, counted, listed, show_mb, show_seconds
@@ -92,7 +92,8 @@ def _grant(prediction: Prediction) -> str:
     else:
         size = counted(grant.slots, "task slot")
     held = f"{size} and {share_of(grant.used_mb, maximum.memory_mb)}"
-    workers = "today's " * (prediction.workers is None) + counted(allocation.workers, "worker")
+    is_todays = prediction.workers is None and not prediction.origin
+    workers = "today's " * is_todays + counted(allocation.workers, "worker")
     return f"You get {_executors(prediction)}: {held}, on {workers}. {_cause(prediction)}".strip()
 
 
@@ -138,6 +139,7 @@ def is_unpredictable(prediction: Prediction) -> bool:
         bool(caveats(prediction))
         and 0 < len(prediction.not_predicted) == len(prediction.changes)
         and prediction.conditions[:3] == ({}, None, 1)
+        and not prediction.origin
     )
 
 
@@ -155,8 +157,11 @@ def caveats(prediction: Prediction) -> list[str]:
     """Return what must be read with a predicted time: what it leaves out, and what would surprise."""
     runtime = prediction.runtime if prediction.changes_anything and not prediction.saw_failure else None
     notes = [each for each in runtime.assumptions if each.about == CAVEAT] if runtime else []
-    lost = (stage.note for stage in runtime.stages if stage.added and stage.note) if runtime else ()
-    return [*worded(notes), *list(dict.fromkeys(worded(lost)))[:2]]
+    lost = [stage.note for stage in runtime.stages if stage.added and stage.note] if runtime else []
+    tables = dict.fromkeys(
+        name for each in lost if isinstance(names := each.values.get("tables"), tuple) for name in names
+    )
+    return worded([*notes, *(Note(each.kind, {"tables": tuple(tables)}) for each in lost[:1])])
 
 
 def usd(amount: float) -> str:
@@ -173,6 +178,8 @@ def price(prediction: Prediction) -> str | None:
     planned, today = prediction.cost, prediction.today.cost
     if planned is None or today is None:
         return None
+    if prediction.origin:
+        return f"Its share of the cluster's cost would be about {usd(planned.usd)}."
     if not prediction.changes_anything or is_unpredictable(prediction):
         return f"Its share of the cluster's cost was about {usd(today.usd)}."
     return f"Its share of the cluster's cost would be about {usd(planned.usd)} (now {usd(today.usd)})."
@@ -189,6 +196,8 @@ def cost(prediction: Prediction) -> str | None:
     form = ".3g" if max(*planned, *today) < 1000 else ",.0f"
     hours = [[each if each >= 1e-4 else 0 for each in pair] for pair in (planned, today)]  # less would get an exponent
     then, now = (f"{cores:{form}} core-hours and {gib:{form}} GiB-hours" for cores, gib in hours)
+    if prediction.origin:
+        return f"While jobs run, executors would hold {then}."
     if planned == today or prediction.saw_failure:
         return f"While jobs ran, executors held {now}."
     return f"While jobs run, executors would hold {then} (today {now})."
@@ -248,7 +257,8 @@ def notices(prediction: Prediction) -> list[str]:
     """Return what could not be read, and settings that only seem to be in effect."""
     snapshot = prediction.snapshot
     # A UI that went with its session was not at fault.
-    lines = worded([*snapshot.missing, *(() if snapshot.has_ended and snapshot.cell else snapshot.work.gaps)])
+    missing = (each for each in snapshot.missing if each.kind != "not-yarn" or "spark.master" not in prediction.changes)
+    lines = worded([*missing, *(() if snapshot.has_ended and snapshot.cell else snapshot.work.gaps)])
     for key, value in prediction.changes.items():
         if value is not None and (real := meant(key)) in SETTINGS:
             lines.append(f"{key} is not a Spark setting, and does nothing. Write {real}.")

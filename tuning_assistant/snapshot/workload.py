@@ -19,6 +19,7 @@ from tuning_assistant.snapshot.plans import Operator
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)  # saved snapshots depend on these
 MEDIAN = QUANTILES.index(0.5)
+_METRICS_BYTES = 8 * 1024  # each task's result also carries its metrics, which the driver does not keep
 _LATE_NEWS_MS = 10_000  # by which the driver's word of an executor's end may follow the job that it failed
 
 
@@ -124,6 +125,12 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_peek(self) -> bool:
         """Whether it is the last stage of a show() or take(). The shuffles before that one run in full."""
         return self.name.startswith(_PEEKS) and not self.totals.shuffle_write_bytes
+
+    @property
+    def kept_bytes(self) -> int:
+        """The rows that it sent the driver. A shuffle's map tasks return only where their output is."""
+        rows_bytes = self.totals.result_bytes - _METRICS_BYTES * self.completed_tasks
+        return 0 if self.totals.shuffle_write_bytes else max(rows_bytes, 0)
 
     @property
     def is_called_from_python(self) -> bool:

@@ -57,3 +57,8 @@ def test_the_parallelism_of_rdds_is_not_predicted(corpus):
 def test_more_executors_do_not_make_the_same_cold_tasks_longer(corpus):
     tuner = ta.load(corpus / "eventlogs/spark/application_1516285256255_0012")
     assert ratio(tuner.what_if({"spark.executor.instances": 10})) < 1.02
+
+
+def test_a_stage_whose_tasks_cannot_grow_is_named(corpus):
+    tuner = ta.load(corpus / "eventlogs/spark/application_1628109047826_1317105")
+    assert "stage 0, which keeps its 4 tasks" in str(tuner.recommend("fastest", data_scale=1000))

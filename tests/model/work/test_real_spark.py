@@ -260,6 +260,26 @@ def test_a_grouped_side_that_aqe_broadcast_is_taken_for_no_hint(spark, tmp_path,
     assert methods(spark, key, lambda: rows.join(rows.groupBy("key").avg("x"), "key"), off) == (True, True)
 
 
+@pytest.mark.parametrize("on", ["a.id <=> b.id", "substring(a.id, 1, 3) = b.id and a.x = b.x"])
+def test_a_join_on_computed_keys_follows_the_shuffle_partitions(spark, on):
+    table, fixed = "(select nullif(id, 0) id, id * 2 x from range(99))", {"spark.sql.adaptive.enabled": "false"}
+    frame = lambda: spark.sql(f"select /*+ merge(a) */ a.x from {table} a join {table} b on {on}")  # noqa: E731
+    before, first = observed(spark, on, frame, {**fixed, PARTITIONS: "20"})
+    after, second = observed(spark, f"{on} again", frame, {**fixed, PARTITIONS: "5"})
+    assert Replayer(first, before).plan_stages(after, CORES)[-1].tasks == second.stages[-1].tasks == 5
+
+
+def test_a_join_that_would_stop_pruning_says_so(spark, tmp_path):
+    spark.range(0, 9000, 1, 1).selectExpr("id", "id % 9 as day").write.partitionBy("day").parquet(f"{tmp_path}/sales")
+    spark.range(9).selectExpr("int(id) as day", "id % 3 as week").write.parquet(f"{tmp_path}/days")
+    sales, days = (spark.read.parquet(f"{tmp_path}/{name}") for name in ("sales", "days"))
+    frame = lambda: sales.join(days.where("week = 1"), "day")  # noqa: E731
+    before, first = observed(spark, "pruned", frame)
+    after, second = observed(spark, "unpruned", frame, {"spark.sql.autoBroadcastJoinThreshold": "-1"})
+    assert (first.table_rows["sales"], second.table_rows["sales"]) == (3000, 9000)
+    assert "skip partitions of sales" in " ".join(worded(Replayer(first, before).replay(after).assumptions))
+
+
 def test_the_first_rows_of_more_data_are_still_broadcast(spark, tmp_path):
     def frame(size):
         spark.range(0, size, 1, 2).selectExpr("id", "rand(1) as x").write.parquet(f"{tmp_path}/{size}")

@@ -174,10 +174,10 @@ def _core_hours(plan: Prediction) -> float:
     return (plan.resource_hours or (0, 0))[0]
 
 
-# Time × core-hours keeps falling while more executors shorten the run, and rises once they stand idle.
+# Time × cost keeps falling while more executors shorten the run, and rises once they stand idle.
 _MEASURES: dict[str, Callable[[Prediction], float]] = {
     "fastest": seconds,
-    "balanced": lambda plan: seconds(plan) * _core_hours(plan),
+    "balanced": lambda plan: seconds(plan) * _cost(plan),
     "cheapest": _cost,
 }
 

@@ -3,11 +3,11 @@
 import math
 
 from tuning_assistant.advice.recommender import shapes
-from tuning_assistant.advice.recommender.search import guaranteed_executors, most_slots
+from tuning_assistant.advice.recommender.search import guaranteed_executors, most_slots, warnings
 from tuning_assistant.model import demand
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction, Predictor
-from tuning_assistant.spark.catalog import BROADCAST_LIMIT, COALESCING, SPLIT_SIZE
+from tuning_assistant.spark.catalog import BROADCAST_LIMIT, COALESCING
 from tuning_assistant.units import counted, listed, show_mb
 
 _AIMS = {
@@ -23,7 +23,8 @@ def summary(goal: str, today: Prediction, best: Prediction) -> str:
         return "Nothing changes: run a job first, so that there is work to size for."
     if today.is_local:
         found = _AIMS[goal] if best.changes else "Today's partition settings are already good"
-        return f"{found}. Executor settings do nothing under a local master, so none were tried."
+        hint = " To size them, pass cluster=ta.describe(nodes=[...]), or --nodes." * (today.data_scale > 1)
+        return f"{found}. Executor settings do nothing under a local master, so none were tried.{hint}"
     if not best.changes:
         if not today.grant.executors:
             return "Nothing changes: YARN would start none of the plans that were tried. See diagnose() for why."
@@ -111,8 +112,10 @@ def _partition_reason(key: str, today: Prediction, best: Prediction) -> str:
     now, old, new, _ = max(stages, key=lambda each: abs(math.log(each[1].tasks / each[2].tasks)) * each[3])
     old = now if old.tasks != new.tasks != now.tasks else old
     if abs(old.tasks - new.tasks) <= new.tasks / 20:
-        return (
-            "The tasks then share the files more evenly." if key == SPLIT_SIZE else "Shuffles then cost less to write."
-        )
+        if warnings(without) > warnings(best):
+            return "Tasks are then small enough not to spill."
+        if key == best.settings.shuffle_key:
+            return f"Shuffles then cost less to write, and none gets more than {best.changes[key]} tasks."
+        return "The tasks then share the data more evenly."
     tasks, slots = counted(new.tasks, "task"), counted(best.slots, "slot")
     return f"Stage {new.stage_id} goes from {old.tasks:,} to {tasks}, for {slots}."

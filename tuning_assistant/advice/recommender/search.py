@@ -14,7 +14,7 @@ from tuning_assistant.spark.catalog import COALESCING, SETTINGS
 from tuning_assistant.spark.settings import Changes
 
 WORTH_A_CHANGE = 1.03  # a setting that gains less than this is left alone
-_GROWTH_WITHOUT_CLUSTER = 4
+_GROWTH_WITHOUT_CLUSTER, _MOST_SLOTS = 4, 2000
 _WORTH_LOSING_COALESCING = 1.15  # more, since coalescing also serves queries that have not been seen
 _WORTH_A_SECOND_ROUND = 2
 _WORSE_SPILL = 1.1
@@ -154,7 +154,8 @@ class Search:
 
 def most_slots(today: Prediction) -> int:
     """Return how far a search goes where nothing is known of the cluster."""
-    return _GROWTH_WITHOUT_CLUSTER * max(today.observed_slots, 1) * math.ceil(today.data_scale)
+    slots = _GROWTH_WITHOUT_CLUSTER * max(today.observed_slots, 1)
+    return max(min(slots * math.ceil(today.data_scale), _MOST_SLOTS), slots)
 
 
 def slot_mb(plan: Prediction) -> float:

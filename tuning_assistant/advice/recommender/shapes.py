@@ -146,6 +146,7 @@ def partition_counts(plan: Prediction, slots: int) -> list[int]:
         (each.tasks, each.totals.shuffle_read_bytes, growths.get(each.id, 1)) for each in plan.snapshot.work.stages
     ]
     fewest = max((min(tasks, size / _LARGE_PARTITION_BYTES) * growth for tasks, size, growth in shuffles), default=0)
+    fewest = min(fewest, max(_MOST_PARTITIONS, plan.today.settings.integer(plan.today.settings.shuffle_key)))
     largest_bytes = max((size * growth for _, size, growth in shuffles), default=0)
     most_waves = min(largest_bytes / _LARGE_PARTITION_BYTES, _MOST_PARTITIONS) / slots
     return sorted(

@@ -16,7 +16,7 @@ from tuning_assistant.analysis.queue_use import Surveyed, joined
 from tuning_assistant.api import locate
 from tuning_assistant.api.survey.reading import Task, read_logs, snapshot_at
 from tuning_assistant.api.survey.results import Skipped, Survey
-from tuning_assistant.api.tuner import Tuner
+from tuning_assistant.api.tuner import Tuner, cluster_of
 from tuning_assistant.errors import SourceError, TuningError
 from tuning_assistant.model.shared_queue.ledger import emptied
 from tuning_assistant.snapshot.cluster import Cluster
@@ -70,12 +70,10 @@ def survey(
     >>> ta.survey("gs://bucket/spark-job-history", resource_manager="http://master:8088", queue="etl", since="7d")
     >>> ta.survey(demo="shared-queue")
     """
-    if cluster is not None and not (isinstance(cluster, Tuner) and cluster._predictor.snapshot.cluster):
-        raise TuningError("cluster= takes a Tuner that knows its nodes, such as ta.describe(nodes=[...]).")
     if not (logs is None or isinstance(logs, str | os.PathLike | list | tuple)):
         raise TuningError(f"survey() takes a folder, an address or a list of them, not a {type(logs).__name__}.")
     sources = [] if logs is None else [logs] if isinstance(logs, str | os.PathLike) else logs
-    described, queue = cluster._predictor.snapshot if cluster else None, checked_name("queue", queue)
+    described, queue = None if cluster is None else cluster_of(cluster), checked_name("queue", queue)
     first, last = _moment("since", since, 0), _moment("until", until, 2**62)
     if first >= last:
         raise TuningError("since= must be earlier than until=.")

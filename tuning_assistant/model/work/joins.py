@@ -6,7 +6,7 @@ from enum import Enum
 from itertools import takewhile
 from typing import NamedTuple
 
-from tuning_assistant.snapshot.plans import JOINS, Operator
+from tuning_assistant.snapshot.plans import AGGREGATES, JOINS, Operator
 from tuning_assistant.snapshot.workload import Query, Stage
 from tuning_assistant.spark.catalog import ADAPTIVE, ADAPTIVE_BROADCAST_LIMIT, BROADCAST_LIMIT
 from tuning_assistant.spark.settings import Settings
@@ -18,6 +18,7 @@ POINTER_BYTES = 44  # beside each row that is sorted or grouped, in an array tha
 _NARROW_BYTES, _WIDENING = 24, 0.7  # a wider row costs more, by this power of its size
 # Spark takes a table's size on disk, times the share of its width that is read. Only a footer tells the whole width.
 _COLUMN_SHARE, _LEAST_SHARE = 0.055, 0.014
+_MOST_PACKED = 20  # times smaller on disk than in memory
 DOUBT = 1.6  # how far, as a ratio, such an estimate may be from Spark's own
 _LEAST_FILLED = "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin"
 _NEARLY_ALL = 0.9  # of a shuffle's rows
@@ -73,9 +74,11 @@ class Join(NamedTuple):
     buildable: tuple[int, ...]
     is_forced: bool = False  # by a hint or a NOT IN, so that it is broadcast at any size
     shares_shuffle: bool = False  # its larger side's, with a window
+    prunes: bool = False  # its larger side's folders, by the keys that it broadcasts
     is_inner: bool = False  # or a semi join: both give nothing for a partition in which either side is empty
     skips: bool = False  # whether a sort-merge leaves a right partition unread where the left one is empty
     tasks: int = 1  # that would sort and merge
+    builder: int = -1  # the id of the stage that collects what is broadcast
 
     @property
     def reached(self) -> float:
@@ -88,7 +91,8 @@ class Join(NamedTuple):
 
     def planned(self) -> "Join":
         """Return the join as it is broadcast before anything runs: by the smaller estimate, however wrong that is."""
-        return self._replace(buildable=(min(self.buildable, key=lambda at: self.sides[at].estimate_bytes or math.inf),))
+        sizes = {at: (self.sides[at].estimate_bytes or math.inf, self.sides[at].real_bytes) for at in self.buildable}
+        return self._replace(buildable=(min(sizes, key=sizes.__getitem__),))
 
     def under(self, limits: Limits, error: float = 1) -> Method:
         """`error` multiplies the estimates."""
@@ -115,6 +119,7 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
         method = Method.SORT_MERGE
         estimate = sides[built].estimate_bytes or sides[built].real_bytes
         is_over = estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned
+        is_over |= sides[built].real_bytes > _MOST_PACKED * limits.planned
         if is_broadcast:
             # A side that was grouped by the join's keys needs no other shuffle, and AQE sees its size all the same.
             was_measured = any(each.name == "Exchange" for each in first_inputs(plan, operator.inputs[built]))
@@ -127,20 +132,28 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
                 continue
             sides[built] = sides[built]._replace(estimate_bytes=min(estimate, limits.planned / DOUBT))
             buildable = (built,)
+        elif not is_broadcast and any(_is_tiny(sides[at], limits) for at in buildable):
+            continue  # only a hint keeps such a side from being broadcast
         else:  # what Spark did shows that its estimates were over the threshold
             least = limits.planned * DOUBT + 1
             sides = [
                 each._replace(estimate_bytes=each.estimate_bytes and max(each.estimate_bytes, least)) for each in sides
             ]
         if buildable:
-            is_inner = operator.mode in ("Inner", "LeftSemi")
-            join = Join(stage.id, method, (sides[0], sides[1]), buildable, is_inner=is_inner)
+            is_inner, builder = operator.mode in ("Inner", "LeftSemi"), (-1, *plan[operator.inputs[built]].stages)[-1]
+            join = Join(stage.id, method, (sides[0], sides[1]), buildable, is_inner=is_inner, builder=builder)
             if method is not Method.BROADCAST and operator.mode != "RightOuter" and not stage.is_peek:
                 join = _with_keys(join, stage)
             larger = _places_under(plan, operator.inputs[1 - join.small])
             windows = (at for at, each in enumerate(plan) if each.name == "Window" and join.stage in each.stages)
             shares = not is_broadcast and any(at in larger or place in _places_under(plan, at) for at in windows)
-            yield join._replace(shares_shuffle=shares)
+            by_key = (at for at in larger if {*plan[at].keys} & {*operator.keys, *operator.other_keys})
+            prunes = any(plan[each].name == "SubqueryBroadcast" for at in by_key for each in plan[at].subqueries)
+            yield join._replace(shares_shuffle=shares, prunes=prunes)
+
+
+def _is_tiny(side: Side, limits: Limits) -> bool:
+    return max(4 * (side.estimate_bytes or math.inf), side.real_bytes) < limits.planned
 
 
 def _places_under(plan: Sequence[Operator], top: int) -> set[int]:
@@ -173,6 +186,8 @@ def _side(query: Query, at: int, read_bytes: Mapping[int, int]) -> Side:
     top, below = plan[at], first_inputs(plan, at)
     is_shuffled = top.name == "Exchange" and top.origin in ("ENSURE_REQUIREMENTS", "")
     tables = ", ".join(list(dict.fromkeys(each.table for each in below if each.table))[:2])
+    own = takewhile(lambda each: each.name not in JOINS, below)
+    tables = f"the grouping of {tables}" if tables and any(each.name in AGGREGATES for each in own) else tables
     exchange, stage = at if is_shuffled else None, next(iter(top.stages[-1:]), None)
     rows, real_bytes = size_of(below)
     # AQE keeps no sort-merge for a side without rows.

@@ -14,7 +14,7 @@ from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.workload import Stage, Workload
 from tuning_assistant.spark.messages import HEAP_ERRORS, Failure, Kind, how_it_ended
 from tuning_assistant.spark.settings import Settings
-from tuning_assistant.units import MIB
+from tuning_assistant.units import MIB, parse_bytes
 
 RESERVED_MB = 300  # UnifiedMemoryManager
 _LEAST_TASK_MB = 128  # buffers and user objects, which Spark does not measure
@@ -69,6 +69,12 @@ class MemoryModel:
         had = Room(_execution_mb(self._before, (self._cached_mb or 0) / self._executors), self._executors, self._slots)
         self._spills = Spills(planner, had, _page_mb(self._before, self._slots))
         self._largest_mb = max((max(each.peak_mb, each.rows_mb) + each.hot_mb for each in self._spills.held), default=0)
+        self._collected_mb = {
+            at: stage.kept_bytes / MIB
+            for at, (stage, flow) in enumerate(zip(planner.stages, planner.costs.flows, strict=True))
+            if not any(each.is_limit or each.name in ("BroadcastExchange", "Exchange") for each in flow.operators)
+            and not (stage.is_peek or stage.totals.output_bytes)
+        }
         # Every executor holds a broadcast whole, and dynamic allocation may fill a cache on only a few.
         is_shared_out = self._cached_mb and not before.flag("spark.dynamicAllocation.enabled")
         stored_mb = max((peak.storage_bytes for peak in peaks), default=0) / MIB
@@ -137,6 +143,7 @@ class MemoryModel:
             warnings.append(Note("broadcast-refused", sent.values))
         elif sent and sent_mb * _BROADCAST_COPIES > heap_left_mb:
             warnings.append(Note("broadcast-too-large", sent.values | {"heap_mb": heap_left_mb}))
+        warnings += self._too_large_a_result(after, plans)
         old = executor_container(self._before)
         each_mb = max(container.heap_mb - RESERVED_MB, 0) / slots
         if each_mb < min(_LEAST_TASK_MB / 2, (old.heap_mb - RESERVED_MB) / self._slots):
@@ -158,6 +165,12 @@ class MemoryModel:
         failures = bool(self._killed_at_mb), self._out_of_heap
         excess = {self._stages[each.at].id: each.need_mb / max(each.room_mb, 1) for each in spills}
         return Memory(task_mb, observed_mb, need_mb, heap_mb, overhead_mb, tuple(warnings), *failures, excess)
+
+    def _too_large_a_result(self, after: Settings, plans: Sequence[StagePlan]) -> list[Note]:
+        mb, at = max(((mb * plans[at].growth, at) for at, mb in self._collected_mb.items()), default=(0, 0))
+        most_mb = (parse_bytes(after.conf.get("spark.driver.maxResultSize", "1g"), 1) or 0) / MIB
+        is_over = 0 < most_mb < mb and plans[at].growth > 1
+        return [note("result-too-large", stage=plans[at].stage_id, mb=mb, most_mb=most_mb)] if is_over else []
 
     def _was_enough(self, after: Settings, task_mb: float | None, cached_slot_mb: float) -> bool:
         """Whether the run's own heap for each slot is proven, so that headroom is no reason to ask for more."""

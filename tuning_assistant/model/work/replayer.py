@@ -128,9 +128,7 @@ class Replayer:
                 *[note("driver-builds", seconds=building)] * (building > _NOTICEABLE * usage.seconds),
                 *[note("driver-saves", about=CAVEAT, seconds=-driver_change)]
                 * (-driver_change > _NOTICEABLE * usage.seconds),
-                *{
-                    told.kind: told for each in plans for told in (each.note, each.more_files) if told and told.about
-                }.values(),
+                *_stage_caveats(plans, stage_seconds, usage),
                 *self._causes(usage, capacity, loads, plans, spills),
             ),
             warm_up=self._stages.warm_up,
@@ -271,6 +269,16 @@ class Replayer:
             "slower-by-start" if capacity.dynamic else "slower-by-order": 1e-3,
         }
         yield note(max(more, key=more.__getitem__), about=CAVEAT)
+
+
+def _stage_caveats(plans: Sequence[StagePlan], stage_seconds: Sequence[float], usage: Usage) -> Iterator[Note]:
+    notes = (told for each in plans for told in (each.note, each.more_files, each.caveat))
+    yield from {told.kind: told for told in notes if told and told.about}.values()
+    for plan, seconds in zip(plans, stage_seconds, strict=True):
+        is_set_in_code = plan.kind == "other" and not (plan.note and plan.note.kind in ("follows-cores", "keeps-state"))
+        if is_set_in_code and plan.growth >= 2 and plan.tasks <= plan.observed_tasks and 2 * seconds > usage.seconds:
+            yield note("keeps-its-tasks", about=CAVEAT, stage=plan.stage_id, count=plan.tasks)
+            return
 
 
 def _usage(outcomes: Sequence[Outcome], fits: Sequence[_Fit], slots_each: float) -> Usage:

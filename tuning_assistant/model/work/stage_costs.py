@@ -14,11 +14,13 @@ from tuning_assistant.model.work.shuffles import waiting_seconds
 from tuning_assistant.model.work.splits import ShuffleRule
 from tuning_assistant.model.work.stage_plans import Rules, StagePlan
 from tuning_assistant.snapshot.notes import Note, note
+from tuning_assistant.snapshot.plans import JOINS, Operator
 from tuning_assistant.snapshot.workload import Query, Stage
 from tuning_assistant.units import MIB
 
 _JOIN_DOUBT = 0.6  # of the seconds that a change of method adds or saves
 _SORTING_SHARE, _SLOWEST_SORT = 0.95, 4  # of a sort-merge join's stage, up to this many times the usual
+_PAIR_SECONDS = 1e-8  # to compare two rows
 _TELLING_SHARE = 0.05  # of a side's rows
 _LEAST_ON_ROWS = 0.8  # of a stage's CPU time, since most of what a task costs for being one is spent outside that
 _SHUFFLED_SHARE = 0.4  # of the rows' size in memory, once they are compressed
@@ -29,6 +31,7 @@ _SWITCHES = {
     (Method.LATE_BROADCAST, Method.BROADCAST): "join-would-not-shuffle",
     (Method.BROADCAST, Method.LATE_BROADCAST): "join-would-shuffle-first",
 }
+_UNPRUNED = 4  # times a stage's own time: no metric tells how much a scan passed over
 _MORE_FILES, _MANY_FILES = 1.25, 100
 
 
@@ -42,7 +45,9 @@ class _Change:
     added_width: float = 0
     added: list[tuple[int, float]] = field(default_factory=list)
     follows: int | None = None  # the stage that this one becomes a part of
+    is_gone: bool = False  # if AQE added it only to build a broadcast
     note: Note | None = None
+    caveat: Note | None = None
 
 
 class StageCosts:
@@ -56,6 +61,12 @@ class StageCosts:
             (self._places[join.stage], query, join)
             for query, limits in ran.values()
             for join in joins.joins(query, limits, self._computing(query), read_bytes)
+        ]
+        self._loops = [
+            (at, query, each)
+            for at, (query, flow) in enumerate(zip(queries, self.flows, strict=True))
+            for each in flow.operators
+            if query and each.name in JOINS[3:] and len(each.inputs) == 2
         ]
         self._combinings = list(combinings(stages, queries, self.flows))
         usual = defaultdict[int, float](float)
@@ -94,6 +105,10 @@ class StageCosts:
             elif (rows := _built_rows(grown, join.method) - _built_rows(join, join.method)) > 0:
                 changes[at].note = _note("join-still-broadcasts", grown, changes[at].note)
                 changes[at].driver_seconds += rows * joins.BUILD_SECONDS
+        for at, query, operator in self._loops if more.times != 1 else ():
+            times = math.prod(more.of(query.plan, query.plan[each]) for each in operator.inputs)
+            seconds = min(_pairs(query, operator) * _PAIR_SECONDS, self._stages[at].totals.run_ms / 1000)
+            changes[at].seconds += seconds * (times - plans[at].growth) * (not plans[at].is_bounded)
         counts = [plan.tasks for plan in plans]
         for at, change in sorted(changes.items()):
             if change.follows is not None and all(
@@ -135,7 +150,10 @@ class StageCosts:
                     added_width=own.added_width,
                     added=tuple(own.added),
                     note=own.note or plan.note,
+                    caveat=own.caveat,
                 )
+                if own.is_gone and plan.note and plan.note.kind == "late-broadcast":
+                    plan = plan._replace(growth=min(growth, 1), note=note("no-late-broadcast"))
                 if own.follows is not None:
                     plan = plan._replace(tasks=counts[at], tasks_low=counts[at], tasks_high=counts[at], shape=())
             files, had = (round(flow.files_each * tasks) for tasks in (filled[at], plan.observed_tasks))
@@ -197,6 +215,8 @@ class StageCosts:
             return
         told = join._replace(buildable=(seen.small,)) if likely is Method.SORT_MERGE else join
         change.note = _note(_SWITCHES.get((join.method, likely), "join-would-shuffle"), told, change.note)
+        if join.method is Method.LATE_BROADCAST and (builder := self._places.get(join.builder)) is not None:
+            changes[builder].is_gone = True
         if is_merged and join.shares_shuffle:
             return  # the window would still need that shuffle and its sort
         change.unsorted += is_merged
@@ -208,6 +228,9 @@ class StageCosts:
         for writer, before, after in zip(writers, old, new, strict=False):
             changes[writer].seconds += after - before
         if join.method is Method.BROADCAST:
+            if join.prunes:
+                change.caveat = note("pruning-lost", about=CAVEAT, table=join.sides[1 - join.small].tables)
+                change.doubt_seconds += _UNPRUNED * self._stages[at].totals.run_ms / 1000
             size_bytes = sum(side.real_bytes for side in join.sides) * _SHUFFLED_SHARE
             width = rules.shuffle.tasks(int(size_bytes))[0]
             tasks, seconds, change.added_width = math.ceil(width), new[2] - old[2], max(change.added_width, width, 1)
@@ -226,6 +249,11 @@ class StageCosts:
                 (writer, side.exchange) for writer, side in zip(writers, join.sides, strict=True) if side.exchange
             }
             change.follows = writers[1 - join.small]
+
+
+def _pairs(query: Query, join: Operator) -> int:
+    """A join without equal keys compares every row with every other, so its work grows with both sides."""
+    return math.prod(joins.size_of(joins.first_inputs(query.plan, at))[0] for at in join.inputs)
 
 
 def _note(kind: str, join: Join, earlier: Note | None) -> Note:

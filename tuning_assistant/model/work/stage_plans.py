@@ -33,6 +33,7 @@ class StagePlan(NamedTuple):
     doubt_seconds: float = 0  # how far off the joins' may be
     driver_seconds: float = 0  # not a task's: the driver's, to build what such a join broadcasts
     more_files: Note | None = None  # where its write would make many more
+    caveat: Note | None = None  # a cost of such a join that is not predicted
     sorts_no_more: bool = False  # every sort-merge join in it becomes a broadcast
     sorted_bytes: float = 0  # of memory, that such joins take to sort or no longer take
     added_width: float = 0  # of the widest stage that they add, in tasks as large as its largest

@@ -35,6 +35,14 @@ WORK = {
         "${usd:.3f} for a worker-hour. Give prices= your machine type."
     ),
     # Run time
+    "other-cluster": (
+        "The work keeps its SQL settings, and takes all others from this cluster. "
+        "Cores and storage are as fast here as where it ran."
+    ),
+    "keeps-its-tasks": (
+        "Most of that time is stage {stage}, which keeps its {count:#task} on any amount of data. "
+        "To use more slots than that, give it more partitions in the code."
+    ),
     "slots-are-cores": "run time: Each slot has a core to itself, and disks and the network keep up.",
     "python-cpu": "run time: Python workers keep their cores busy. Spark does not measure their CPU time.",
     "driver-builds": "run time: About {seconds:time} of it is the driver building a table that would be broadcast.",
@@ -82,7 +90,7 @@ WORK = {
         "folder or bucket. To keep them few, repartition by the columns that it partitions or buckets by."
     ),
     "unsplittable": "Its files cannot be split (compressed text, or multiLine), so each is read by one task.",
-    "join-would-broadcast": "A join would broadcast {tables:3} in place of shuffling and sorting it.",
+    "join-would-broadcast": "A join would broadcast {tables:3} in place of shuffling and sorting both sides.",
     "join-would-not-sort": "A join would still shuffle both sides, but AQE would then broadcast {tables:3}.",
     "join-would-not-shuffle": "A join would broadcast {tables:3} from the start, with no shuffle before that.",
     "join-would-shuffle-first": "A join would shuffle both sides first, and only then would AQE broadcast {tables:3}.",
@@ -99,7 +107,12 @@ WORK = {
     "whole-row-groups": "Only about {count:#task} would get rows, since a file's row group goes whole to one task.",
     "few-keys": "It shuffles by so few distinct keys that only about {count:#task} can get rows.",
     "added-for-join": "A new stage, for a join of stage {stage} that would need a shuffle.",
-    "late-broadcast": "AQE added it to broadcast a table that had been shuffled. Without AQE it is part of the join.",
+    "late-broadcast": "AQE added it to broadcast a table that had been shuffled.",
+    "no-late-broadcast": "It would not run on its own, since AQE would no longer add it to build a broadcast.",
+    "pruning-lost": (
+        "Without its broadcast, a join can no longer skip partitions of {table}. Reading them all may take far "
+        "longer than is predicted."
+    ),
     "keeps-state": (
         "A stream keeps the {count:#shuffle partition} that its checkpoint began with. Another count needs a new "
         "checkpoint, which starts without the state."
@@ -126,6 +139,10 @@ WORK = {
     "heap-too-small": "Tasks may run out of heap: each would have only {mb:mb} of it.",
     "broadcast-too-large": "Broadcasting {tables}, about {mb:mb}, may not fit in a heap of {heap_mb:mb}.",
     "broadcast-refused": "The query would fail: {tables} would take about {mb:mb}, and Spark broadcasts at most 8 GiB.",
+    "result-too-large": (
+        "Stage {stage} would send about {mb:mb} to the driver, and spark.driver.maxResultSize stops a job at "
+        "{most_mb:mb}. Write those rows to a table, and collect only a summary."
+    ),
     "spill-fills-disk": "The spill may fill a worker's disk: one executor's tasks would hold about {mb:mb} at once.",
     "cache-too-large": "The cache would not fit: each executor needs {cached_mb:mb} for it, and has {room_mb:mb}.",
     "still-out-of-heap": "Tasks ran out of heap, and this plan gives them no more, so it is likely to fail again.",

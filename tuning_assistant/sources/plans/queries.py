@@ -19,7 +19,7 @@ from tuning_assistant.spark.catalog import ADAPTIVE, INITIAL_PARTITIONS, SHUFFLE
 _EXCHANGE = re.compile(
     r"(?:Exchange(?:\(coordinator id: \d+\))?|Arguments:) "
     r"(?:SinglePartition|(RoundRobinPartitioning|hashpartitioning|rangepartitioning)"
-    r"\((?:.*?, )?(\d{1,9})\)(?=, [A-Za-z\[]|$))"
+    r"\((?:.*?, )?(\d{1,9})\)(?=, (?:[A-Z_]+|true|false)(?:,|$)|, \[|$))"
     r"(?:, ([A-Za-z_]+))?",
     re.M,
 )

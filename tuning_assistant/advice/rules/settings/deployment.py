@@ -6,7 +6,7 @@ import re
 from tuning_assistant.advice.rule import Context, Problem, rule
 from tuning_assistant.advice.rules.settings.asked import logged, pair, pasted
 from tuning_assistant.model.containers import in_cluster_mode
-from tuning_assistant.snapshot.workload import Stage, Workload
+from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.units import GIB, KIB, MIB, counted, parse_bytes, show_mb, show_seconds
 
 HEAVY_TASKS = 5_000
@@ -16,7 +16,6 @@ WAITING_SHARE = 0.2  # of the time that tasks held a slot
 WAITING_SECONDS = 3.0
 FULL_DRIVER_SHARE = 1 / 3  # of the heap: a result is there twice while it is deserialized
 CRAMPED_DRIVER_SHARE = 0.5
-_METRICS_BYTES = 8 * KIB  # each task's result also carries its metrics, which the driver does not keep
 
 _UPLOADS = re.compile(r"Neither spark\.yarn\.jars nor spark\.yarn\.archive is set")
 _ADDRESS = re.compile(r"(?:ip-)?(\d{1,3})[.-](\d{1,3})[.-]\d{1,3}[.-]\d{1,3}(?:\.[a-z].*)?")
@@ -77,11 +76,11 @@ def driver_memory(context: Context) -> Problem | None:
     settings, workload = context.settings, context.snapshot.workload
     heap_mb = settings.size_mb(key)
     if workload and workload.stages and (settings.is_set(key) or context.snapshot.session or in_cluster_mode(settings)):
-        stage = max(workload.stages, key=_kept_bytes)
+        stage = max(workload.stages, key=lambda stage: stage.kept_bytes)
         broadcast_bytes = max((query.largest_broadcast_bytes for query in workload.queries), default=0)
-        held_mb = max(_kept_bytes(stage), broadcast_bytes) / MIB
+        held_mb = max(stage.kept_bytes, broadcast_bytes) / MIB
         if held_mb >= FULL_DRIVER_SHARE * heap_mb:
-            by_result = _kept_bytes(stage) >= broadcast_bytes
+            by_result = stage.kept_bytes >= broadcast_bytes
             what = (
                 f"Stage {stage.id} sent the driver" if by_result else "A broadcast join built a table on the driver of"
             )
@@ -177,10 +176,3 @@ def _share_outside_executors(workload: Workload) -> float:
     held_ms = sum(sum(stage.durations_ms) for stage in timed)
     worked_ms = sum(stage.totals.run_ms + stage.totals.deserialize_ms for stage in timed)
     return max(1 - worked_ms / held_ms, 0) if held_ms else 0.0
-
-
-def _kept_bytes(stage: Stage) -> int:
-    # A shuffle's map tasks return only where their output is.
-    if stage.totals.shuffle_write_bytes:
-        return 0
-    return max(stage.totals.result_bytes - _METRICS_BYTES * stage.completed_tasks, 0)

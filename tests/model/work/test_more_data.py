@@ -1,0 +1,56 @@
+"""From a recorded sample to more data, and to another cluster."""
+
+import pytest
+
+import tuning_assistant as ta
+from tools.queries.rewrites import recording
+from tuning_assistant.cli import main
+
+
+def sample(name):
+    return recording(name)[0][0]
+
+
+def workers(count):
+    return ta.describe(nodes=[ta.Node(machine="n2-standard-8", count=count)], dataproc="2.2")
+
+
+def test_a_local_sample_gets_the_grant_of_the_cluster_that_it_is_put_on():
+    small, large = (sample("python-udf").what_if(data_scale=1000, cluster=workers(count)) for count in (2, 8))
+    assert (small.grant.executors, large.grant.executors) == (4, 16)  # Dataproc puts two on each worker
+    assert 3 < small.runtime.seconds / large.runtime.seconds <= 4
+    assert "local" not in str(large) and "today" not in str(large) and large.cost.usd > 0
+
+
+@pytest.mark.parametrize("goal", ["fastest", "balanced", "cheapest"])
+def test_a_recommendation_for_another_cluster_is_the_plan_of_its_own_changes(goal):
+    tuner, where = sample("missed-broadcast"), {"data_scale": 300, "cluster": workers(10)}
+    plan = tuner.recommend(goal, **where)
+    assert plan.runtime == tuner.what_if(plan.changes, **where).runtime
+    assert all(key in plan.export("spark-submit") for key in plan.changes if key.startswith("spark.sql."))
+    assert plan.changes and "local" not in plan.export("spark-submit")
+
+
+def test_the_command_line_puts_a_run_on_described_nodes(tmp_path, capfd):
+    sample("python-udf").save(path := tmp_path / "sample.json")
+    described = [str(path), "--nodes", "8xn2-standard-8", "--dataproc", "2.2"]
+    assert main(["recommend", *described, "--data-scale", "1000"]) == 0
+    assert "on 8 workers" in capfd.readouterr().out
+    assert main(["diagnose", *described]) == 2
+
+
+def test_a_cluster_must_know_its_nodes():
+    with pytest.raises(ta.TuningError, match="knows its nodes"):
+        sample("skew").what_if(cluster=sample("skew"))
+
+
+def test_a_hinted_broadcast_and_a_collect_outgrow_the_driver():
+    assert "Broadcasting lineitem" in sample("big-broadcast").what_if(data_scale=20).warnings[-1]
+    collected = sample("big-collect")  # its tasks sent 17 MB
+    assert not collected.what_if(data_scale=30).warnings
+    assert "maxResultSize" in collected.what_if(data_scale=100).warnings[-1]
+
+
+def test_a_join_without_keys_grows_with_both_its_sides():
+    tuner = sample("not-in")
+    assert tuner.what_if(data_scale=10).runtime.seconds > 40 * tuner.what_if().runtime.observed
