@@ -69,8 +69,8 @@ def other_cluster(source: str | None, options: argparse.Namespace) -> "tuple[Tun
 
     if not (options.nodes and (options.demo or (source and not holds_configuration(source)))):
         return None, options
-    used: dict[str, object] = {"nodes": None, "dataproc": None, "queue": None, "user": None, "yarn": [], "conf": []}
-    cluster = _described(options, user=options.user, conf=pairs("--conf", options.conf))
+    used: dict[str, object] = {"yarn": [], "conf": []} | dict.fromkeys(("nodes", "dataproc", "queue", "user", "prices"))
+    cluster = _described(options, user=options.user, conf=pairs("--conf", options.conf), prices=options.prices)
     return cluster, argparse.Namespace(**vars(options) | used)
 
 
@@ -88,9 +88,7 @@ def open_source(source: str | None, options: argparse.Namespace) -> "Tuner | Non
         return api.demo(options.demo, prices=options.prices)
     if options.nodes or options.dataproc or (source and holds_configuration(source)):
         if source and os.path.isfile(source):  # noqa: PTH113 (never raises)
-            raise TuningError(
-                "Only the recommend command puts a log or a snapshot on the cluster that --nodes describes."
-            )
+            raise TuningError("A log or a snapshot goes with a described cluster only in `recommend`, with --nodes.")
         allow(options, "a described cluster", "nodes", "dataproc", "yarn", *planned)
         nodes, yarn = _nodes(options.nodes), pairs("--yarn", options.yarn)
         return api.describe(source, nodes=nodes, yarn=yarn, dataproc=options.dataproc, **planned)

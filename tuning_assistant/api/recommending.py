@@ -21,7 +21,9 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
     run = today.origin or today
     if failed := _standing_failure(run, diagnosis or diagnose(Predictor.after(run), rules_on("Failures"))):
         title = failed.problem.title
-        if failed.after and not today.origin and min(progress_to(failed.after, best), default=1) < 1:
+        if today.origin:  # its cure was sized for other executors
+            return replace(best, advice=f"{title}. Check this plan against its cure in diagnose(). {best.advice}")
+        if failed.after and min(progress_to(failed.after, best), default=1) < 1:
             cure = Predictor.after(today).evaluate(failed.after.changes, *today.conditions)
             return replace(cure, advice=f"{title}. This plan only treats that: run it, and then ask again.")
         if today.saw_failure and not failed.problem.changes:

@@ -16,6 +16,7 @@ from tuning_assistant.analysis.query_times import time_queries
 from tuning_assistant.api import locate
 from tuning_assistant.api.comparison import Comparison
 from tuning_assistant.api.findings import Findings
+from tuning_assistant.api.moving import recommended_there, with_own_settings
 from tuning_assistant.api.plan import Plan
 from tuning_assistant.api.recommending import recommended
 from tuning_assistant.errors import SettingError, TuningError
@@ -74,8 +75,10 @@ class Tuner:
         `data_scale` multiplies the data that the work reads, or only the tables that `growing` names.
         `cluster`, from `ta.describe` or `ta.connect`, is another one to run the work on.
         """
-        predictor = self._predictor if cluster is None else self._predictor.on(cluster_of(cluster))
-        prediction = predictor.evaluate({} if changes is None else changes, yarn, workers, data_scale, growing)
+        predictor, changes = self._predictor, {} if changes is None else changes
+        if cluster is not None:
+            predictor, changes = predictor.on(cluster_of(cluster)), with_own_settings(predictor, changes)
+        prediction = predictor.evaluate(changes, yarn, workers, data_scale, growing)
         if prediction.growing and data_scale == 1:
             raise SettingError("Also say how much those tables grow, as with data_scale=10 or --data-scale 10.")
         return Plan(prediction)
@@ -94,6 +97,8 @@ class Tuner:
         >>> sample.recommend("fastest", data_scale=100, cluster=ta.describe(nodes=[...], dataproc="2.2"))
         """
         start = self.what_if(workers=workers, data_scale=data_scale, growing=growing, cluster=cluster)._prediction
+        if start.origin:
+            return Plan(recommended_there(self._predictor, start, goal))
         return Plan(recommended(start if start.changes_anything else start.today, goal))
 
     def diagnose(self) -> Findings:
@@ -235,25 +240,16 @@ def describe(
     applications: Sequence[Tenant] = (),
     dataproc: str | None = None,
     spark_version: str | None = None,
+    prices: Prices = None,
 ) -> Tuner:
     """Describe a cluster that is not at hand, by arguments, a folder of its configuration files, or both.
 
     >>> ta.describe(nodes=[ta.Node(vcores=8, memory_mb=26448, count=4)], dataproc="2.2")
     >>> ta.describe("copy-of-etc-hadoop-conf", queue="etl", conf={"spark.executor.memory": "8g"})
     """
-    return Tuner(
-        folder.describe(
-            path,
-            nodes=nodes,
-            yarn=yarn,
-            conf=conf,
-            queue=queue,
-            user=user,
-            applications=applications,
-            dataproc=dataproc,
-            spark_version=spark_version,
-        )
-    )
+    spark: dict[str, Any] = {"conf": conf, "queue": queue, "user": user, "spark_version": spark_version}
+    snapshot = folder.describe(path, nodes=nodes, yarn=yarn, applications=applications, dataproc=dataproc, **spark)
+    return Tuner(snapshot if prices is None else priced(snapshot, prices))
 
 
 def load(

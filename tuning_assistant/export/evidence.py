@@ -60,7 +60,7 @@ class Evidence:
 
 
 def evidence(prediction: Prediction, *, with_source: bool = False) -> Evidence:
-    diagnosis = diagnose(Predictor.after(prediction))
+    diagnosis = diagnose(Predictor.after(prediction.origin or prediction))
     if not with_source:
         diagnosis = diagnosis.without_code()
     sections: dict[str, Iterable[Block | None]] = {
@@ -73,10 +73,11 @@ def evidence(prediction: Prediction, *, with_source: bool = False) -> Evidence:
         "Nodes": _nodes(prediction),
         "Run time": _run_time(prediction),
         "CPU, as measured": _cpu(prediction),
-        "Today's settings": _settings(prediction),
+        "The cluster's settings" if prediction.origin else "Today's settings": _settings(prediction),
         "Assumed": [Points(lines)] if (lines := tuple(worded(assumptions(prediction)))) else [],
     }
-    verdicts = [("Today", prediction.today), *([("With the plan", prediction)] if prediction.changes_anything else [])]
+    verdicts = [("Today", prediction.origin or prediction.today)]
+    verdicts += [("With the plan", prediction)] * prediction.changes_anything
     name = prediction.snapshot.conf.get("spark.app.name", HIDDEN)
     return Evidence(
         title="Spark tuning report" + ("" if name == HIDDEN else f": {cut(name, _CELL_LETTERS)}"),

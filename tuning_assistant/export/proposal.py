@@ -90,7 +90,7 @@ def proposal(prediction: Prediction) -> Proposal:
         Predictor.after(prediction).evaluate, data_scale=prediction.data_scale, growing=prediction.growing
     )
     after = prediction if prediction.yarn else _lifted(prediction)
-    found = diagnose(Predictor.after(prediction), rules_on("Failures")).found
+    found = [] if prediction.origin else diagnose(Predictor.after(prediction), rules_on("Failures")).found
     failures = tuple(each.problem for each in found if each.problem.yarn)
     if cures := {key: value for each in failures for key, value in each.yarn.items()}:
         after = evaluate(changes, cures | after.yarn, prediction.workers)

@@ -68,14 +68,10 @@ class Predictor:
         return predictor
 
     def on(self, other: Snapshot) -> "Predictor":
-        """Return a predictor for this work on another's cluster. Of the run's settings, only the SQL ones go along."""
-        own = {
-            key: value for key, value in self.snapshot.conf.items() if key.startswith("spark.sql.") and key in SETTINGS
-        }
-        conf, assumed = other.conf | own, (*other.assumed, note("other-cluster"))
-        return Predictor(
-            replace(other, conf=conf, workload=self.snapshot.workload, assumed=assumed, cell=None, earlier=()), self
-        )
+        """Return a predictor for this work on another's cluster, and under that one's settings."""
+        run, assumed = self.snapshot, (*other.assumed, note("other-cluster"))
+        moved = replace(other, workload=run.workload, label=run.label, assumed=assumed)
+        return Predictor(replace(moved, cell=None, earlier=(), messages=(), samples=()), self)
 
     @cached_property
     def cluster(self) -> Cluster | None:

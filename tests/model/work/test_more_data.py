@@ -36,7 +36,24 @@ def test_the_command_line_puts_a_run_on_described_nodes(tmp_path, capfd):
     described = [str(path), "--nodes", "8xn2-standard-8", "--dataproc", "2.2"]
     assert main(["recommend", *described, "--data-scale", "1000"]) == 0
     assert "on 8 workers" in capfd.readouterr().out
+    assert main(["recommend", *described, "--prices", "2"]) == 0
+    assert "$2.000 for a worker-hour" in capfd.readouterr().out
     assert main(["diagnose", *described]) == 2
+
+
+def test_the_settings_that_a_sample_had_go_with_it_into_an_export():
+    for plan in (sample("skew").what_if(cluster=workers(4)), sample("skew").recommend(cluster=workers(4))):
+        own = [f"{key}={value}" for key, value in plan.changes.items() if key.startswith("spark.sql.")]
+        assert own and all(each in plan.export("spark-submit") for each in own)
+    assert "autoBroadcastJoinThreshold=-1" in sample("skew").what_if(cluster=workers(4)).export("spark-submit")
+
+
+def test_a_failure_is_told_of_the_run_and_not_of_the_other_cluster(tmp_path):
+    killed = ta.demo("killed-executors")
+    plan, title = killed.recommend(cluster=workers(10)), killed.diagnose()[0].title
+    killed.report(tmp_path / "report.html", plan)
+    assert title in str(plan) and "heap of 12.6 GiB" not in (tmp_path / "report.html").read_text()
+    assert title not in sample("skew").what_if(cluster=killed).export("notebook")
 
 
 def test_a_cluster_must_know_its_nodes():

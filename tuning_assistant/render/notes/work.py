@@ -36,12 +36,12 @@ WORK = {
     ),
     # Run time
     "other-cluster": (
-        "The work keeps its SQL settings, and takes all others from this cluster. "
+        "The work keeps the SQL settings that it set, and takes all others from this cluster. "
         "Cores and storage are as fast here as where it ran."
     ),
     "keeps-its-tasks": (
         "Most of that time is stage {stage}, which keeps its {count:#task} on any amount of data. "
-        "To use more slots than that, give it more partitions in the code."
+        "More slots help only once the code divides that work further."
     ),
     "slots-are-cores": "run time: Each slot has a core to itself, and disks and the network keep up.",
     "python-cpu": "run time: Python workers keep their cores busy. Spark does not measure their CPU time.",
