@@ -84,7 +84,7 @@ def test_an_invalid_value_is_explained_and_changes_nothing(notebook):
 def test_a_recommendation_moves_the_sliders_and_reset_moves_them_back(notebook):
     heap = notebook.control("spark.executor.memory").locator("[type=text]")
     notebook.dashboard.get_by_role("button", name="Fastest").click()
-    expect(notebook.dashboard.locator(".ta-change").first).to_contain_text("for each task")
+    expect(notebook.dashboard.locator(".ta-change").first).to_contain_text("Each task gets")
     notebook.settle()
     assert heap.input_value() not in ("24g", "1536m")
     notebook.dashboard.get_by_role("button", name="Reset").click()
