@@ -87,11 +87,11 @@ def open_source(source: str | None, options: argparse.Namespace) -> "Tuner | Non
         allow(options, "--demo", "demo")
         return api.demo(options.demo, prices=options.prices)
     if options.nodes or options.dataproc or (source and holds_configuration(source)):
-        if source and os.path.isfile(source):  # noqa: PTH113 (never raises)
+        if source and (os.path.isfile(source) or "eventlog_v2_" in source):  # noqa: PTH113 (never raises)
             raise TuningError("A log or a snapshot goes with a described cluster only in `recommend`, with --nodes.")
         allow(options, "a described cluster", "nodes", "dataproc", "yarn", *planned)
         nodes, yarn = _nodes(options.nodes), pairs("--yarn", options.yarn)
-        return api.describe(source, nodes=nodes, yarn=yarn, dataproc=options.dataproc, **planned)
+        return api.describe(source, nodes=nodes, yarn=yarn, dataproc=options.dataproc, prices=options.prices, **planned)
     if source is None:
         allow(options, "the running session")
         return None

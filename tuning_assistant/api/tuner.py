@@ -77,7 +77,8 @@ class Tuner:
         """
         predictor, changes = self._predictor, {} if changes is None else changes
         if cluster is not None:
-            predictor, changes = predictor.on(cluster_of(cluster)), with_own_settings(predictor, changes)
+            other = cluster_of(cluster)
+            predictor, changes = predictor.on(other), with_own_settings(predictor.snapshot, other, changes)
         prediction = predictor.evaluate(changes, yarn, workers, data_scale, growing)
         if prediction.growing and data_scale == 1:
             raise SettingError("Also say how much those tables grow, as with data_scale=10 or --data-scale 10.")

@@ -27,7 +27,7 @@ def default_format(prediction: Prediction) -> str:
         return "kyuubi"
     if snapshot.pasted and snapshot.pasted.launcher in _PASTED:
         return _PASTED[snapshot.pasted.launcher]
-    return "spark-submit" if in_cluster_mode(prediction.settings) else "builder"
+    return "spark-submit" if prediction.origin or in_cluster_mode(prediction.settings) else "builder"
 
 
 def format_named(prediction: Prediction, name: str | None) -> formats.Format:

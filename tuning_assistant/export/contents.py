@@ -21,6 +21,7 @@ from tuning_assistant.yarn_config.values import MANAGED_TEMPLATE
 
 WIDTH = 82
 ONLY_SIZING = "Only sizing settings are listed. Keep the application's other options, such as its jars."
+_ELSEWHERE = "These settings are for the other cluster, and not for the one where the work ran."
 _KYUUBI = "kyuubi."
 _NOT_KEPT = (_KYUUBI, *(f"spark.{start}" for start in kyuubi.ENGINE_KEYS))
 
@@ -48,7 +49,7 @@ def literal(text: str) -> str:
 
 def preconditions(prediction: Prediction) -> list[str]:
     """Return comment lines on what someone else must do before the grant holds."""
-    lines = []
+    lines = comment(_ELSEWHERE) * bool(prediction.origin)
     if prediction.yarn:
         lines += comment("Needs an administrator first, to set these in YARN (see the admin export):")
         lines += [f"#   {one_line(f'{key}={value}')}" for key, value in prediction.yarn.items()]
@@ -59,7 +60,8 @@ def preconditions(prediction: Prediction) -> list[str]:
 def needs(prediction: Prediction) -> list[str]:
     """Return the preconditions as sentences."""
     keys = listed([f"{key}={value}" for key, value in prediction.yarn.items()])
-    return list(filter(None, [keys and f"Needs an administrator first, to set {keys}.", _resize(prediction)]))
+    admin = keys and f"Needs an administrator first, to set {keys}."
+    return list(filter(None, [_ELSEWHERE * bool(prediction.origin), admin, _resize(prediction)]))
 
 
 def _resize(prediction: Prediction) -> str:
@@ -76,7 +78,7 @@ def expectation(prediction: Prediction) -> list[str]:
     lines += [line for text in worded(prediction.memory.dangers if prediction.memory else ()) for line in comment(text)]
     if prediction.is_local:
         lines += comment("The master is local, which ignores executor settings. They take effect only on a cluster.")
-    if is_record(prediction.snapshot):
+    if is_record(prediction.snapshot) or prediction.origin:
         lines += comment(ONLY_SIZING)
     return lines
 
@@ -138,6 +140,8 @@ def with_unit(key: str, value: str) -> str:
 
 def was(prediction: Prediction, key: str) -> str:
     today = prediction.snapshot.settings
+    if (run := prediction.origin) and key.startswith("spark.sql.") and key in run.settings.conf:
+        today = today if run.settings.has_value(key, prediction.changes.get(key) or "") else run.settings
     before = today.conf.get(key, today.text(key))
     if key.startswith(_KYUUBI):
         before = Gateway(prediction.snapshot).today.get(key) or kyuubi.setting(today.conf, key)

@@ -72,7 +72,7 @@ def evidence(prediction: Prediction, *, with_source: bool = False) -> Evidence:
         "Ceilings": _ceilings(prediction),
         "Nodes": _nodes(prediction),
         "Run time": _run_time(prediction),
-        "CPU, as measured": _cpu(prediction),
+        "CPU, as measured": _cpu(prediction.origin or prediction),
         "The cluster's settings" if prediction.origin else "Today's settings": _settings(prediction),
         "Assumed": [Points(lines)] if (lines := tuple(worded(assumptions(prediction)))) else [],
     }
@@ -121,12 +121,11 @@ def _plan(prediction: Prediction) -> Iterator[Block]:
         for key, value in contents.shown_changes(prediction, for_kyuubi=True).items()
     ]
     yield prediction.advice
+    columns = "Setting", "Otherwise" if prediction.origin else "Today", "Planned"
     if prediction.reasons:
-        yield Table(
-            ("Setting", "Today", "Planned", "Why"), [(*row, prediction.reasons.get(row[0], "")) for row in rows]
-        )
+        yield Table((*columns, "Why"), [(*row, prediction.reasons.get(row[0], "")) for row in rows])
     elif rows:
-        yield Table(("Setting", "Today", "Planned"), rows)
+        yield Table(columns, rows)
 
 
 def _queue(prediction: Prediction) -> Iterator[Block | None]:

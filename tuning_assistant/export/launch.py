@@ -101,7 +101,7 @@ def caveats(prediction: Prediction, planned: Launch, *, is_partial: bool = False
     lines = [*contents.needs(prediction), *planned.notes]
     if prediction.allocation and not prediction.grant.executors_high:
         lines.append(verdict(prediction))
-    if is_partial or contents.is_record(prediction.snapshot):
+    if is_partial or prediction.origin or contents.is_record(prediction.snapshot):
         lines.append(contents.ONLY_SIZING)
     return lines
 

@@ -137,6 +137,11 @@ class Predictor:
     ) -> "Prediction":
         kyuubi_changes, spark_changes = self.gateway.real_changes(changes)
         real_changes = self.settings.real_changes(spark_changes) | kyuubi_changes
+        if run := self._origin:  # the job's own code may set these, so a return to the default is a change too
+            undone = run.settings.real_changes(spark_changes).items()
+            real_changes |= {
+                key: value for key, value in undone if key.startswith("spark.sql.") and key in run.snapshot.conf
+            }
         if any(key.startswith("spark.executor.memory") for key in real_changes):
             real_changes |= settled_overhead(self.settings.changed(real_changes))
         sharing = self.gateway.sharing(kyuubi_changes)
@@ -297,8 +302,8 @@ class Prediction:
     @cached_property
     def saw_failure(self) -> bool:
         """Whether most of the work that was seen failed, so that it says little of how long a whole run takes."""
-        if isinstance(self.baseline, Prediction):
-            return self.baseline.saw_failure
+        if isinstance(seen := self.origin or self.baseline, Prediction):
+            return seen.saw_failure
         earlier = superseded(self.snapshot.work)
         jobs = [job for job in self.snapshot.work.jobs if job.query_id not in earlier]
         last_jobs = {job.id if job.query_id is None else f"query {job.query_id}": job for job in jobs}.values()

@@ -3,6 +3,8 @@
 import pytest
 
 import tuning_assistant as ta
+from tests.advice.test_whole_session import of, session
+from tools.provoked.recordings import recording as provoked
 from tools.queries.rewrites import recording
 from tuning_assistant.cli import main
 
@@ -54,6 +56,41 @@ def test_a_failure_is_told_of_the_run_and_not_of_the_other_cluster(tmp_path):
     killed.report(tmp_path / "report.html", plan)
     assert title in str(plan) and "heap of 12.6 GiB" not in (tmp_path / "report.html").read_text()
     assert title not in sample("skew").what_if(cluster=killed).export("notebook")
+
+
+def test_a_return_to_the_other_clusters_default_stays_a_change():
+    split = "spark.sql.files.maxPartitionBytes"
+    plan = ta.demo().what_if({split: "128m"}, cluster=workers(10))
+    assert plan.changes[split] == "128m" and f"{split}=128m" in plan.export()
+    assert plan.runtime == ta.demo().what_if(plan.changes, cluster=workers(10)).runtime
+
+
+def test_a_setting_in_the_description_beats_the_runs():
+    key = "spark.sql.autoBroadcastJoinThreshold"
+    stated = ta.describe(nodes=[ta.Node(8, 26448, 4)], conf={key: "50m"})
+    assert f"{key}=50m" in sample("skew").what_if(cluster=stated).export()
+
+
+@pytest.mark.parametrize("form", [None, "builder", "snippet", "gcloud"])
+def test_an_export_says_that_it_is_for_the_other_cluster(form):
+    text = sample("skew").recommend(cluster=workers(4)).export(form)
+    assert "for the other cluster" in text and ("spark-submit \\" in text) == (form is None)
+
+
+def test_a_failed_run_gives_no_time_on_another_cluster():
+    failed = ta.Tuner(provoked("heap-ends-application").before)
+    assert "Run time" not in str(failed.what_if()) and "Run time" not in str(failed.what_if(cluster=workers(4)))
+
+
+def test_a_query_that_ran_again_counts_once_on_another_cluster():
+    last, where = of("fixed-8")[-1], {"data_scale": 100, "cluster": workers(10)}
+    twice, once = (session(*runs).recommend("fastest", **where) for runs in ([of("fixed-1000")[0], last], [last]))
+    assert twice.runtime.seconds == pytest.approx(once.runtime.seconds, rel=0.25)
+
+
+def test_described_nodes_take_their_price_from_the_command_line(capfd):
+    assert main(["recommend", "--nodes", "4x8x26448", "--prices", "banana"]) == 2
+    assert "banana" in capfd.readouterr().err
 
 
 def test_a_cluster_must_know_its_nodes():

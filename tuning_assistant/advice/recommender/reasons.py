@@ -26,13 +26,13 @@ def summary(goal: str, today: Prediction, best: Prediction) -> str:
         hint = " To size them, pass cluster=ta.describe(nodes=[...]), or --nodes." * (today.data_scale > 1)
         return f"{found}. Executor settings do nothing under a local master, so none were tried.{hint}"
     if not best.changes:
-        whose = "That cluster's" if today.origin else "Today's"
         if not today.grant.executors:
             return "Nothing changes: YARN would start none of the plans that were tried. See diagnose() for why."
         if not today.has_work:
             return f"Nothing changes: no job has run, and no size gets clearly more slots {_UNMEASURED}"
+        whose = "That cluster's sizes, with the run's SQL settings," if today.origin else "Today's settings"
         return (
-            f"{whose} settings are already good: no other size, count or partitioning is clearly better for "
+            f"{whose} are already good: no other size, count or partitioning is clearly better for "
             "this goal. The findings cover other settings."
         )
     if not today.has_work:
@@ -53,7 +53,9 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
     grant = best.grant
     if key == shapes.CORES:
         had = today.grant.slots if today.origin else today.observed_slots or today.grant.slots
-        return f"Executors of this size give {counted(grant.slots, 'slot')} in place of {had:,}."
+        if grant.slots > had:
+            return f"Executors of this size give {counted(grant.slots, 'slot')} in place of {had:,}."
+        return f"Of the sizes that were tried, this one suits the goal best. It gives {counted(grant.slots, 'slot')}."
     if key in (shapes.HEAP, shapes.OVERHEAD):
         return _memory_reason(key, today, best)
     if key in shapes.SIZES:

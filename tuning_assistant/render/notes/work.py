@@ -36,7 +36,7 @@ WORK = {
     ),
     # Run time
     "other-cluster": (
-        "The work keeps the SQL settings that it set, and takes all others from this cluster. "
+        "The work keeps its SQL settings for partitions and joins, and takes all other settings from this cluster. "
         "Cores and storage are as fast here as where it ran."
     ),
     "keeps-its-tasks": (
