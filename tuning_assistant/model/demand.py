@@ -31,6 +31,11 @@ class Demand:
         """The most that Spark asks for; None if nothing in Spark limits it."""
         return min((ceiling.executors for ceiling in self.ceilings), default=None)
 
+    @property
+    def follows_tasks(self) -> bool:
+        """Whether the target comes from the work, and from no number that the user set."""
+        return any(each.limit == "tasks" and each.executors == self.target > self.initial for each in self.ceilings)
+
 
 def demand(settings: Settings, peak_tasks: int | None, *, keeps_shuffle_data: bool) -> Demand:
     if not settings.flag(DYNAMIC):

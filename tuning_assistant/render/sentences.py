@@ -279,7 +279,8 @@ def _executors(prediction: Prediction) -> str:
         return "both executors you ask for"
     if target == grant.executors:
         return f"{'the' if target < 2 else 'all'} {counted(target, 'executor')} you ask for"
-    return f"{count} of the {counted(target, 'executor')} you ask for"
+    wanted = "that your tasks could use" if prediction.demand.follows_tasks else "you ask for"
+    return f"{count} of the {counted(target, 'executor')} {wanted}"
 
 
 def _has_tasks(prediction: Prediction) -> bool:

@@ -32,6 +32,7 @@ GOALS = ("fastest", "balanced", "cheapest")
 _WORTH_A_RESTART = 1.05
 _SMALL_GAIN = 1.15
 _SMALL_EASY_GAIN = 1.08  # for changes that need no restart and leave the joins as they are
+_NOTICED_SECONDS = 0.3
 _FINALISTS = 4  # a long workload is replayed in full for this many of the best plans, and of the plainest
 _GIB_PER_CORE = 4  # where no cluster says how memory and cores weigh against each other
 _MEMORY_STEPS = (1.0, 0.75, 0.5, 0.35, 0.2, 0.1)
@@ -108,6 +109,8 @@ def _clearly_better(plan: Prediction, today: Prediction, goal: str) -> bool:
     if goal == "balanced" and _core_hours(plan) * _SMALL_GAIN < _core_hours(today):
         return True
     unchanged = min(seconds(today), again.seconds if again else math.inf)
+    if unchanged - runtime.seconds < _NOTICED_SECONDS:
+        return False
     is_easy = all(effect_of(key) is Effect.NOW and key != BROADCAST_LIMIT for key in plan.changes)
     within_its_range = unchanged <= min(runtime.high, runtime.seconds * (_SMALL_EASY_GAIN if is_easy else _SMALL_GAIN))
     return runtime.seconds * _WORTH_A_RESTART < unchanged and not within_its_range

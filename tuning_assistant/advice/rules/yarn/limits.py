@@ -75,7 +75,8 @@ def shortfall(prediction: Prediction) -> str:
     granted, target = prediction.grant.executors, prediction.demand.target
     if target is None or (prediction.demand.dynamic and prediction.replayer is None):
         return counted(granted, "executor")
-    return f"{granted:,} of the {counted(target, 'executor')} you ask for"
+    wanted = "that your tasks could use" if prediction.demand.follows_tasks else "you ask for"
+    return f"{granted:,} of the {counted(target, 'executor')} {wanted}"
 
 
 def severity_of(context: Context, after: Prediction | None) -> Severity:
