@@ -108,3 +108,23 @@ def test_a_hinted_broadcast_and_a_collect_outgrow_the_driver():
 def test_a_join_without_keys_grows_with_both_its_sides():
     tuner = sample("not-in")
     assert tuner.what_if(data_scale=10).runtime.seconds > 40 * tuner.what_if().runtime.observed
+
+
+def test_a_little_more_data_keeps_a_scans_uneven_tasks():
+    times = [sample("not-in").what_if(data_scale=scale).runtime.seconds for scale in (1, 1.001, 1.1, 1.25)]
+    assert times == sorted(times)
+
+
+def test_a_few_rows_that_the_code_makes_do_not_grow_with_the_table():
+    every, one = (sample("cross-join").what_if(data_scale=100, growing=names) for names in (None, "orders"))
+    assert every.runtime.seconds == pytest.approx(one.runtime.seconds, rel=0.05)
+
+
+def test_one_task_fills_no_more_disk_than_it_holds():
+    fits, fills = (sample("global-window").what_if(data_scale=scale, cluster=workers(10)) for scale in (400, 2000))
+    assert "disk" not in " ".join(fits.warnings) and "disk" in " ".join(fills.warnings)
+
+
+def test_settings_under_which_a_query_would_fail_are_not_called_good():
+    text = str(sample("big-broadcast").recommend("fastest", data_scale=100, cluster=workers(10)))
+    assert "would fail" in text and "No plan that was tried avoids" in text and "already good" not in text

@@ -19,6 +19,14 @@ _UNMEASURED = "with today's memory per task. See diagnose() for fixes that chang
 
 
 def summary(goal: str, today: Prediction, best: Prediction) -> str:
+    if not (today.has_work and best.memory and best.memory.dangers):
+        return _aim(goal, today, best)
+    return (
+        f"{_aim(goal, today, best) if best.changes else 'Nothing changes.'} No plan that was tried avoids the warning."
+    )
+
+
+def _aim(goal: str, today: Prediction, best: Prediction) -> str:
     if not today.has_work and (today.cluster is None or goal == "cheapest"):
         return "Nothing changes: run a job first, so that there is work to size for."
     if today.is_local:
@@ -99,8 +107,10 @@ def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
         return f"{change}: {failure}, and how much more they need is not known."
     if abs(after_mb - before_mb) <= 0.1 * before_mb:
         return f"Each task keeps about {show_mb(after_mb)}."
+    size_mb = after_mb * slots_per_executor(best.settings)
+    if need_mb and need_mb > 1.05 * size_mb and after_mb > before_mb:
+        return f"{change}. That leaves no headroom, but few machines hold a larger executor."
     if need_mb:
-        size_mb = after_mb * slots_per_executor(best.settings)
         spare = " The rest is spare." * (size_mb > 1.25 * need_mb)
         return f"{change}. The work needs about {show_mb(need_mb)} in each executor, with headroom.{spare}"
     return f"{change}."

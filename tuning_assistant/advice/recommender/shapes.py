@@ -73,6 +73,8 @@ def needed_memory(today: Prediction, trial: Prediction) -> Changes:
         heap_mb = max(_round_up(min(need.heap_need_mb, most_mb)), least_mb)
     if need.overhead_need_mb is not None:
         overhead_mb = max(_round_up(need.overhead_need_mb), heap_mb // 10)
+    for short in (each for each in need.warnings if each.kind == "python-share-falls"):
+        overhead_mb = max(overhead_mb, _round_up(float(str(short.values["before_mb"])) * slots))
     return sized(today, executor.vcores, heap_mb, overhead_mb)
 
 

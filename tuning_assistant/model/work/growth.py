@@ -48,7 +48,7 @@ class Growth(NamedTuple):
         while pending:
             if (operator := pending.pop()).is_limit:
                 continue
-            if operator.table in self.tables or not (self.tables or operator.inputs):
+            if operator.table in self.tables or not (self.tables or operator.inputs or _is_lookup(operator, plan)):
                 return self.times
             pending += [plan[at] for at in operator.inputs if at not in seen]
             seen.update(operator.inputs)
@@ -61,6 +61,14 @@ class Growth(NamedTuple):
         handled = (*flow.operators, *(query.plan[each.place] for each in flow.reads))
         rows = [(each.metrics["rows"], self.of(query.plan, each)) for each in handled if each.metrics.get("rows")]
         return sum(count * times for count, times in rows) / sum(count for count, _ in rows) if rows else self.times
+
+
+def _is_lookup(leaf: Operator, plan: Sequence[Operator]) -> bool:
+    """A few rows that the code itself makes, beside a real table, stay as they are."""
+    if leaf.name not in ("LocalTableScan", "Scan ExistingRDD", "Range"):
+        return False
+    largest = max((each.metrics.get("rows", 0) for each in plan if each.table), default=0)
+    return leaf.metrics.get("rows", 0) < _TELLING_SHARE * largest
 
 
 def _is_same(ratio: float) -> bool:

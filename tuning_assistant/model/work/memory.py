@@ -71,9 +71,12 @@ class MemoryModel:
         self._largest_mb = max((max(each.peak_mb, each.rows_mb) + each.hot_mb for each in self._spills.held), default=0)
         self._collected_mb = {
             at: stage.kept_bytes / MIB
-            for at, (stage, flow) in enumerate(zip(planner.stages, planner.costs.flows, strict=True))
+            for at, (stage, flow, query) in enumerate(
+                zip(planner.stages, planner.costs.flows, planner.queries, strict=True)
+            )
             if not any(each.is_limit or each.name in ("BroadcastExchange", "Exchange") for each in flow.operators)
             and not (stage.is_peek or stage.totals.output_bytes)
+            and not (query and not query.plan and "BroadcastExchange" in query.operators)
         }
         # Every executor holds a broadcast whole, and dynamic allocation may fill a cache on only a few.
         is_shared_out = self._cached_mb and not before.flag("spark.dynamicAllocation.enabled")
@@ -129,8 +132,10 @@ class MemoryModel:
             need_mb = max(need_mb or 0, worst.need_mb)
             own_mb = max(worst.need_mb, needs[worst.at])
             warnings.append(note(kind, stage=stage.id, need_mb=own_mb, room_mb=worst.room_mb))
-            if own_mb * slots > max(_SCRATCH_MB, 2 * self._largest_mb * self._slots):
-                warnings.append(note("spill-fills-disk", mb=own_mb * slots))
+            plan, held = plans[worst.at], next(each for each in self._spills.held if each.at == worst.at)
+            at_once_mb = own_mb + (min(slots, plan.tasks) - 1) * sizes_mb(held, plan)[0]
+            if at_once_mb > max(_SCRATCH_MB, 2 * self._largest_mb * self._slots):
+                warnings.append(note("spill-fills-disk", mb=at_once_mb))
         elif need_mb is None and task_mb < min(self._held_mb, _pool_mb(self._before) / self._slots):
             warnings.append(note("may-spill", need_mb=self._held_mb, room_mb=task_mb))
         if cached_mb > _pool_mb(after):

@@ -62,6 +62,14 @@ def task_count(shape: Shape) -> int:
     return sum(tasks for tasks, _ in shape)
 
 
+def are_alike(one: Shape, other: Shape) -> bool:
+    """Whether the tasks take the same shares of the data, and so stay as uneven in time as they were seen to be."""
+    if [tasks for tasks, _ in one] != [tasks for tasks, _ in other]:
+        return False
+    ratios = [size / was for (_, size), (_, was) in zip(one, other, strict=True) if was]
+    return max(ratios, default=1) <= 1.05 * min(ratios, default=1)
+
+
 def padded(shape: Shape, tasks: int) -> Shape:
     """Add tasks that get no rows."""
     return (*shape, (tasks - task_count(shape), 0.0))

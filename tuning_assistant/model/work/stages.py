@@ -19,6 +19,7 @@ from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
     Shape,
     ShuffleRule,
+    are_alike,
     padded,
     task_count,
 )
@@ -244,7 +245,8 @@ class StagePlanner:
         if plan.kind == "scan" and (new.scan != old.scan or growth != 1):
             counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan, growth)) for layout in one.layouts]
             tasks, low, high = counts[0], min(counts), max(counts)
-            if plan.divisible and (likely := one.layouts[0].shape(new.scan, growth)) != one.layouts[0].shape(old.scan):
+            likely = one.layouts[0].shape(new.scan, growth)
+            if plan.divisible and not are_alike(likely, one.layouts[0].shape(old.scan)):
                 shape, filled = likely, one.layouts[0].shape(new.scan, growth, one.row_group_bytes)
                 if task_count(filled) < task_count(likely):
                     shape = padded(filled, task_count(likely))

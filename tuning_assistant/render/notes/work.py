@@ -41,7 +41,7 @@ WORK = {
     ),
     "keeps-its-tasks": (
         "Most of that time is stage {stage}, which keeps its {count:#task} on any amount of data. "
-        "More slots help only once the code divides that work further."
+        "More slots than that help only once the code divides that work further."
     ),
     "slots-are-cores": "run time: Each slot has a core to itself, and disks and the network keep up.",
     "python-cpu": "run time: Python workers keep their cores busy. Spark does not measure their CPU time.",
