@@ -46,6 +46,18 @@ result = table.orderBy("l_shipmode").collect()
         ('"o_orderstatus")', '"o_orderstatus", ["F", "O", "P"])'),
     ),
     Mistake(
+        "default-index",
+        "withSequenceColumn",  # which is what pandas-on-Spark calls
+        """
+indexed = type(lineitem)(lineitem._jdf.withSequenceColumn("index"), spark)
+result = indexed.groupBy("l_shipmode").agg(F.sum("l_tax"), F.max("index") > 0).orderBy("l_shipmode").collect()
+""",
+        (
+            'type(lineitem)(lineitem._jdf.withSequenceColumn("index"), spark)',
+            'lineitem.withColumn("index", F.monotonically_increasing_id())',
+        ),
+    ),
+    Mistake(
         "exploding-join",
         ".join(partsupp",
         """

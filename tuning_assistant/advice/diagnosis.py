@@ -123,7 +123,7 @@ def _as_it_ran(context: Context, problem: Problem) -> Problem:
     if (snapshot.source != "session" or snapshot.cell) and location.query not in context.superseded:
         return problem
     run = next((run for run in context.stage_runs if run.stage.id == location.stage and run.query), None)
-    if run is None or run.query is None:
+    if run is None or run.query is None or run.plan.follows_checkpoint:
         return problem
     then = dict(run.query.settings)
     if run.query.shuffle_partitions and context.settings.shuffle_key == SHUFFLE_PARTITIONS:

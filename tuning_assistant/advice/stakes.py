@@ -77,7 +77,7 @@ def first_proven(context: Context, cost: Cost, candidates: Iterable[Changes]) ->
     """Return the first changes that the model predicts to save a good part of what is at stake; else none."""
     for changes in candidates:
         after = context.predict(changes)
-        if after and any(each.more_files for each in after.stages):
+        if after and (after.other_sample or any(each.more_files for each in after.stages)):
             continue
         if after and (context.seconds_saved(after) or 0) >= PROVEN_SHARE * cost.seconds / cost.stages:
             return after.changes

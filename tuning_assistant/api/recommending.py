@@ -33,7 +33,8 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
     diagnosis = diagnosis or diagnose(Predictor.after(run), rules_on("Query") | {"python-udf": RULES["python-udf"]})
     if (fault := diagnosis.in_code) is None:
         return best
-    took = f"The work took {show_seconds(diagnosis.run_seconds or 0)}."
+    seconds, in_jobs = diagnosis.run_seconds or 0, run.runtime.observed if run.runtime else 0
+    took = f"The work took {show_seconds(seconds)}{', with the time between its jobs' * (seconds > 1.1 * in_jobs)}."
     return replace(best, advice=f"{took} {in_code(diagnosis)} {fault.problem.title}. {best.advice}")
 
 

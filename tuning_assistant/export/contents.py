@@ -49,7 +49,7 @@ def literal(text: str) -> str:
 
 def preconditions(prediction: Prediction) -> list[str]:
     """Return comment lines on what someone else must do before the grant holds."""
-    lines = comment(_ELSEWHERE) * bool(prediction.origin)
+    lines = [line for text in _cautions(prediction) for line in comment(text)]
     if prediction.yarn:
         lines += comment("Needs an administrator first, to set these in YARN (see the admin export):")
         lines += [f"#   {one_line(f'{key}={value}')}" for key, value in prediction.yarn.items()]
@@ -61,7 +61,11 @@ def needs(prediction: Prediction) -> list[str]:
     """Return the preconditions as sentences."""
     keys = listed([f"{key}={value}" for key, value in prediction.yarn.items()])
     admin = keys and f"Needs an administrator first, to set {keys}."
-    return list(filter(None, [_ELSEWHERE * bool(prediction.origin), admin, _resize(prediction)]))
+    return list(filter(None, [*_cautions(prediction), admin, _resize(prediction)]))
+
+
+def _cautions(prediction: Prediction) -> list[str]:
+    return [_ELSEWHERE] * bool(prediction.origin) + worded(filter(None, [prediction.other_sample]))
 
 
 def _resize(prediction: Prediction) -> str:

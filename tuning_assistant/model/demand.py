@@ -34,7 +34,7 @@ class Demand:
     @property
     def follows_tasks(self) -> bool:
         """Whether the target comes from the work, and from no number that the user set."""
-        return any(each.limit == "tasks" and each.executors == self.target > self.initial for each in self.ceilings)
+        return any(each.limit == "tasks" and self.target == each.executors > self.initial for each in self.ceilings)
 
 
 def demand(settings: Settings, peak_tasks: int | None, *, keeps_shuffle_data: bool) -> Demand:

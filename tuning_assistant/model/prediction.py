@@ -299,6 +299,11 @@ class Prediction:
         replayer, capacity = self.replayer, self.capacity
         return replayer.plan_stages(self.settings, capacity.slots if capacity else None) if replayer else ()
 
+    @property
+    def other_sample(self) -> Note | None:
+        """Says that sample() or randomSplit() would pick other rows."""
+        return next((each.other_sample for each in self.stages if each.other_sample), None)
+
     @cached_property
     def saw_failure(self) -> bool:
         """Whether most of the work that was seen failed, so that it says little of how long a whole run takes."""

@@ -33,6 +33,11 @@ def not_predicted(keys: Iterable[str], workload: Workload) -> tuple[str, ...]:
         unfollowed = (*unfollowed, *(key for key in SETTINGS if key.startswith("spark.sql.")))
     if _take_most(workload, _rdd_reads(workload) | _without_a_plan(workload)):  # the code may give its own counts
         unfollowed = (*unfollowed, "spark.default.parallelism")
+    # The replay does not know what it costs to read a cache from disk.
+    if any(rdd.disk_bytes for rdd in workload.cached) or _take_most(
+        workload, {each.id for each in workload.stages if each.trains}
+    ):
+        unfollowed = (*unfollowed, "spark.executor.memory", "spark.driver.memory")
     return tuple(
         key
         for key in keys

@@ -10,7 +10,7 @@ from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences
 from tuning_assistant.spark.catalog import SETTINGS, Kind
-from tuning_assistant.units import show_seconds, uncapitalised
+from tuning_assistant.units import counted, show_seconds, uncapitalised
 
 TOP_FINDINGS = 3
 _A_LITTLE = 0.01
@@ -104,6 +104,9 @@ def where_time_went(diagnosis: Diagnosis) -> str:
     step, context = diagnosis.costliest, diagnosis.context
     runs = [run for run in context.stage_runs if run.query is None] if diagnosis.run_seconds else []
     run = max(runs, key=lambda run: run.own_seconds, default=None)
+    most_seconds = max(run.own_seconds if run else 0, step.seconds if step else 0)
+    if 0.1 <= most_seconds < (diagnosis.run_seconds or 0) / 10:
+        return f"The time is spread over {counted(len(context.workload.jobs), 'job')}, and no step takes a tenth of it."
     if run and run.own_seconds > max(step.seconds if step else 0, 1):
         return f"The most time, about {show_seconds(run.own_seconds)}, went to stage {run.stage.id} ({run.stage.name})."
     if step and step.seconds >= 0.1:

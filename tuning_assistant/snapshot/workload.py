@@ -35,6 +35,8 @@ def is_python(operator: str) -> bool:
 # The actions that read only until they have enough rows, as a stage's name begins.
 _PEEKS = ("showString ", "show ", "take ", "head ", "first ", "isEmpty ", "runJob at PythonRDD")
 TRIAL = "A trial run, whose rows are thrown away"
+_ITERATION = re.compile(r" at (RDDLossFunction|RandomForest|KMeans|GaussianMixture|LBFGS)\.scala")
+_STREAM = re.compile(r"\brunId = [0-9a-f-]{36}")
 _UPKEEP = re.compile(
     r"^Delta: .*(Compute snapshot|Filtering files)|<br/>Optimizing \S+ files"
     r"|^RangePartitionId\(|^Rewriting \S+ files \("
@@ -127,6 +129,11 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.name.startswith(_PEEKS) and not self.totals.shuffle_write_bytes
 
     @property
+    def trains(self) -> bool:
+        """Whether it is an iteration of MLlib, which reads a cache of its own."""
+        return bool(_ITERATION.search(self.name))
+
+    @property
     def kept_bytes(self) -> int:
         """The rows that it sent the driver. A shuffle's map tasks return only where their output is."""
         rows_bytes = self.totals.result_bytes - _METRICS_BYTES * self.completed_tasks
@@ -201,6 +208,11 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def finds_pivot_values(self) -> bool:
         return self.description.startswith("pivot at ")
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is a stream's batch, or what a foreachBatch function does with one."""
+        return bool(_STREAM.search(self.description))
 
     @property
     def is_upkeep(self) -> bool:

@@ -148,6 +148,16 @@ def test_tiny_tasks():
     quiet("tiny-tasks", run(stage([0.02] * 2000 + [60] * 32, 16)))
 
 
+def test_a_python_rdd_has_tiny_tasks_sooner():
+    """On real Spark, 100 such tasks on two slots took 9.4 s, and 2 tasks took 0.14 s."""
+    python, jvm = (
+        run(stage([0.18] * 100, 2, cpu_share=0.03, runs_python=each), executors=1, cores=2) for each in (True, False)
+    )
+    assert fires("tiny-tasks", python).severity == "warning"
+    quiet("python-udf", python)
+    quiet("tiny-tasks", jvm)
+
+
 def test_a_large_shuffle_beside_tiny_ones_keeps_its_partitions():
     small = stage([Took(0.01, 100)] * 4000, 16, shuffled=True, launch_ms=60)
     large = stage([Took(0.4, 200 * MIB)] * 4000, 16, id=1, at=30, shuffled=True)

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 import tuning_assistant as ta
+from tests.advice.rules.runs import Took, run, stage
 from tools.provoked import recording
 from tools.provoked.checks import fires, lacks, quiet
 from tuning_assistant.advice.diagnosis import diagnose
@@ -85,6 +86,18 @@ def test_real_cache_on_disk():
     assert list(fires("cache-on-disk", played.before).changes) == ["spark.driver.memory"]  # in local mode
     assert not any(rdd.disk_bytes for rdd in played.after.workload.cached)
     quiet("cache-on-disk", played.after)
+
+
+def test_training_data_that_the_memory_cannot_hold():
+    """On real Spark, such a fit took 13.3 s with a heap of 600 MiB, and 5.7 s with 1,792 MiB."""
+    name, tasks = "treeAggregate at RDDLossFunction.scala:61", [Took(0.4, 158 * MIB)] * 2
+    turns = [stage(tasks, 2, id=at, at=at / 2, name=name) for at in range(15)]
+    small, large = (
+        run(*turns, conf={"spark.executor.memory": heap}, executors=1, cores=2) for heap in ("600m", "1792m")
+    )
+    assert fires("cache-on-disk", small).changes["spark.executor.memory"] == "1792m"
+    assert "cannot be predicted" in str(ta.Tuner(small).what_if({"spark.executor.memory": "3g"}))
+    quiet("cache-on-disk", large)
 
 
 def test_real_cache_that_is_never_read_again():

@@ -312,6 +312,41 @@ def test_a_stream_keeps_the_partitions_of_its_checkpoint(spark, tmp_path):
     assert list(first.table_rows) == ["events"]
 
 
+@pytest.mark.parametrize("has_state", [True, False])
+def test_foreach_batch_keeps_the_partitions_of_its_checkpoint(spark, tmp_path, has_state):
+    def write(rows, _):
+        (rows if has_state else rows.groupBy("id").count()).write.format("noop").mode("overwrite").save()
+
+    def batch(partitions):
+        spark.range(0, 100, 1, 1).write.mode("append").parquet(f"{tmp_path}/events")
+        rows = spark.readStream.schema("id long").parquet(f"{tmp_path}/events")
+        sink = (rows.groupBy("id").count() if has_state else rows).writeStream.outputMode("update").foreachBatch(write)
+        sink = sink.option("checkpointLocation", f"{tmp_path}/state").trigger(availableNow=True)
+        query = under(spark, {PARTITIONS: partitions}, sink.start)
+        query.awaitTermination()
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        snapshot = read_application(spark.sparkContext.uiWebUrl)
+        jobs = [job.id for job in snapshot.workload.jobs if job.group == str(query.runId)]
+        return snapshot.settings.changed({PARTITIONS: partitions}), snapshot.workload.only(jobs)
+
+    (before, first), (after, second) = batch("7"), batch("2")
+    plan = Replayer(first, before).plan_stages(after, CORES)[-1]
+    assert plan.tasks == second.stages[-1].tasks == 7 and "new checkpoint" in worded([plan.note])[0]
+
+
+def test_a_plan_says_when_a_seeded_sample_would_pick_other_rows(spark, tmp_path):
+    spark.range(0, 60_000, 1, 12).write.parquet(path := f"{tmp_path}/rows")
+
+    def frame():
+        return spark.read.parquet(path).sample(0.2, seed=42)
+
+    before, first = observed(spark, "sample", frame)
+    for changes in ({FILES + "maxPartitionBytes": "1m"}, {PARTITIONS: "9"}):
+        is_other = set(frame().collect()) != under(spark, changes, lambda: set(frame().collect()))
+        (plan,) = Replayer(first, before).plan_stages(before.changed(changes), CORES)[-1:]
+        assert bool(plan.other_sample) == is_other == (PARTITIONS not in changes)
+
+
 def test_the_top_rows_of_a_sort_are_written_by_one_task(spark):
     def frame():
         return spark.range(0, 1000, 1, 2).selectExpr("id % 90 as key").groupBy("key").count().sort("key").limit(5)

@@ -19,18 +19,20 @@ _UNMEASURED = "with today's memory per task. See diagnose() for fixes that chang
 
 
 def summary(goal: str, today: Prediction, best: Prediction) -> str:
-    if not (today.has_work and best.memory and best.memory.dangers):
-        return _aim(goal, today, best)
-    return (
-        f"{_aim(goal, today, best) if best.changes else 'Nothing changes.'} No plan that was tried avoids the warning."
-    )
+    aim = _aim(goal, today, best)
+    if today.has_work and best.memory and best.memory.dangers:
+        return f"{aim if best.changes else 'Nothing changes.'} No plan that was tried avoids the warning."
+    samples = any("Sample" in query.operators for query in today.snapshot.work.queries)
+    if samples and today.data_scale == 1 and not best.other_sample:
+        return f"{aim} Settings under which sample() or randomSplit() would pick other rows were left out."
+    return aim
 
 
 def _aim(goal: str, today: Prediction, best: Prediction) -> str:
     if not today.has_work and (today.cluster is None or goal == "cheapest"):
         return "Nothing changes: run a job first, so that there is work to size for."
     if today.is_local:
-        found = _AIMS[goal] if best.changes else "Today's partition settings are already good"
+        found = _AIMS[goal] if best.changes else "No other partition settings are clearly better"
         hint = " To size them, pass cluster=ta.describe(nodes=[...]), or --nodes." * (today.data_scale > 1)
         return f"{found}. Executor settings do nothing under a local master, so none were tried.{hint}"
     if not best.changes:

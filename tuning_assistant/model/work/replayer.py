@@ -272,7 +272,7 @@ class Replayer:
 
 
 def _stage_caveats(plans: Sequence[StagePlan], stage_seconds: Sequence[float], usage: Usage) -> Iterator[Note]:
-    notes = (told for each in plans for told in (each.note, each.more_files, each.caveat))
+    notes = (told for each in plans for told in (each.note, each.more_files, each.other_sample, each.caveat))
     yield from {told.kind: told for told in notes if told and told.about}.values()
     for plan, seconds in zip(plans, stage_seconds, strict=True):
         is_set_in_code = plan.kind == "other" and not (plan.note and plan.note.kind in ("follows-cores", "keeps-state"))

@@ -21,7 +21,7 @@ _FILE_SECONDS, _LEAST_FILE_SECONDS = 1.5e-4, 0.5e-4
 _SCATTER_SECONDS = 1.4e-8  # for a row, with each doubling of the partitions that the rows are spread over
 _WRITTEN_BLOCK_SECONDS, _READ_BLOCK_SECONDS = 2.6e-5, 3.7e-5
 _OUTPUT_FILE_SECONDS, _COMMIT_SECONDS = 0.016, 0.01  # on a local disk; an object store takes longer
-_PYTHON_SECONDS = 0.11  # for a task to set up its Python worker, even one that is reused
+PYTHON_SECONDS = 0.11  # for a task to set up its Python worker, even one that is reused
 _STATE_SECONDS = 0.05  # for a stream's task to load and commit its state store, however little that holds
 _SMALL_FILE_BYTES = 64 * MIB  # larger ones are taken to be cut by their size
 
@@ -87,14 +87,19 @@ def _flow(stage: Stage, query: Query | None) -> Flow:
             is_python(each.name) and stage.id in each.stages for each in query.plan if is_python_stage
         )
     if is_python_stage and stage.spread:  # but no longer than its quicker tasks took in all
-        waits += min(_PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
+        waits += min(PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
     if stage.spread and keeps_state(stage, query):
         waits += min(_STATE_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
     return Flow(files_each=files, waits_each=waits)
 
 
 def keeps_state(stage: Stage, query: Query | None) -> bool:
-    return query is not None and any(each.is_stateful and stage.id in each.stages for each in query.plan)
+    """In foreachBatch the stream's own plan shows only as an RDD, so a shuffle in that is taken to be the state's."""
+    if query is None:
+        return False
+    is_hidden = bool(stage.totals.shuffle_read_bytes) and query.is_stream
+    own = (each for each in query.plan if stage.id in each.stages)
+    return any(each.is_stateful or (is_hidden and each.name == "Scan ExistingRDD") for each in own)
 
 
 def _reading_caches(query: Query) -> list[set[int]]:

@@ -159,6 +159,9 @@ class StageCosts:
             files, had = (round(flow.files_each * tasks) for tasks in (filled[at], plan.observed_tasks))
             if files > max(_MORE_FILES * had * max(growth, 1), _MANY_FILES):
                 plan = plan._replace(more_files=note("more-files", about=CAVEAT, count=files, had=had))
+            is_recut = growth == 1 and plan.tasks != plan.observed_tasks
+            if is_recut and any(each.name == "Sample" for each in flow.operators):
+                plan = plan._replace(other_sample=note("other-sample", about=CAVEAT))
             costed.append(plan)
         return tuple(costed)
 

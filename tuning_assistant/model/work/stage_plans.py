@@ -33,6 +33,7 @@ class StagePlan(NamedTuple):
     doubt_seconds: float = 0  # how far off the joins' may be
     driver_seconds: float = 0  # not a task's: the driver's, to build what such a join broadcasts
     more_files: Note | None = None  # where its write would make many more
+    other_sample: Note | None = None  # where it draws a sample, from other partitions than it did
     caveat: Note | None = None  # a cost of such a join that is not predicted
     sorts_no_more: bool = False  # every sort-merge join in it becomes a broadcast
     sorted_bytes: float = 0  # of memory, that such joins take to sort or no longer take
@@ -42,6 +43,10 @@ class StagePlan(NamedTuple):
     @property
     def has_few_keys(self) -> bool:
         return bool(self.note and self.note.kind == "few-keys")
+
+    @property
+    def follows_checkpoint(self) -> bool:
+        return bool(self.note and self.note.kind == "keeps-state")
 
     @property
     def joins_otherwise(self) -> bool:

@@ -208,6 +208,8 @@ class StagePlanner:
             if fixed[count] > 0:
                 fixed[count] -= 1
                 return governed("other", "single-partition" if count == 1 else "repartitioned")
+            if query.is_stream and count == query.shuffle_partitions and self._before.version < (4, 1):
+                return governed("other", "keeps-state")  # it has none, but its checkpoint restores the setting too
             is_whole = shuffle.coalesces or count % shuffle.partitions == 0 or count == totals.shuffle_read_records
             if follows_plan or (query.shuffle_partitions and is_whole):
                 is_unmerged = count % shuffle.partitions == 0 and self._is_unmerged(stage, query, shuffle)
@@ -273,7 +275,7 @@ class StagePlanner:
             elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := _gathered_by(flow)):
                 low = seen if new.shuffle.coalesces else low
                 plan = plan._replace(note=note("may-have-few-keys", about=CAVEAT, keys=keys))
-        elif plan.note and plan.note.kind == "keeps-state" and new.shuffle.partitions != old.shuffle.partitions:
+        elif plan.follows_checkpoint and new.shuffle.partitions != old.shuffle.partitions:
             return plan._replace(note=note("keeps-state", about=CAVEAT, count=seen))
         elif one.follows_cores and new.parallelism != old.parallelism:
             tasks, low, high = new.parallelism, min(seen, new.parallelism), max(seen, new.parallelism)

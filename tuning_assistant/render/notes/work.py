@@ -50,8 +50,14 @@ WORK = {
         "run time: About {seconds:time} looks like the JVM warming up. It is counted again, as after a restart, "
         "but a second run in the same session would save it."
     ),
-    "joins-grow": "run time: Shuffles, caches and the rows that a join gives grow with the tables that they come from.",
-    "all-stages-grow": "run time: Most of this work has no SQL plan on record, so all of it grows, even after a limit.",
+    "joins-grow": (
+        "run time: More data comes as more files. Shuffles, caches and the rows that a join gives grow with the "
+        "tables that they come from."
+    ),
+    "all-stages-grow": (
+        "run time: More data comes as more files. Most of this work has no SQL plan on record, so all of it grows, "
+        "even after a limit."
+    ),
     "all-tables-grow": (
         "Every table is scaled: {tables:3}. If only one changes, choose it under What grows, or pass it as growing."
     ),
@@ -89,6 +95,10 @@ WORK = {
         "The write would make about {count:,} files in place of {had:,}, since every task writes into every "
         "folder or bucket. To keep them few, repartition by the columns that it partitions or buckets by."
     ),
+    "other-sample": (
+        "sample() and randomSplit() draw from each partition, so they would pick other rows, even with a seed. "
+        "Do not test a model that was trained before this change on a split that is made after it."
+    ),
     "unsplittable": "Its files cannot be split (compressed text, or multiLine), so each is read by one task.",
     "join-would-broadcast": "A join would broadcast {tables:3} in place of shuffling and sorting both sides.",
     "join-would-not-sort": "A join would still shuffle both sides, but AQE would then broadcast {tables:3}.",
@@ -115,7 +125,7 @@ WORK = {
     ),
     "keeps-state": (
         "A stream keeps the {count:#shuffle partition} that its checkpoint began with. Another count needs a new "
-        "checkpoint, which starts without the state."
+        "checkpoint, which starts without any state."
     ),
     "retry": "A retry: it runs only the tasks whose output was lost.",
     "reads-cache": "It reads cached data, so it has as many tasks as the stage that filled the cache.",

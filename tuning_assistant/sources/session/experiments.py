@@ -42,6 +42,8 @@ class Ran(NamedTuple):
 
 class Experiments:
     def __init__(self, frame: Any) -> None:
+        if type(frame).__module__.startswith("pyspark.pandas"):
+            raise SourceError("trial() takes a Spark DataFrame. For pandas-on-Spark, give it psdf.to_spark().")
         if not (hasattr(frame, "sparkSession") and hasattr(frame, "isStreaming")):
             kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}".removeprefix("builtins.")
             raise SourceError(f"trial() takes a Spark DataFrame, not a {kind}.")

@@ -58,6 +58,7 @@ _REVERSIBLE = {
     "coalesce",
 }
 _DATED = re.compile(r"date|day|month|year|time|hour|(^|_)(dt|ts|at)$", re.I)
+_READERS = ("csv ", "json ", "load ")
 _READ_CALL = r"\.(csv|json|load)\(|inferSchema"
 
 
@@ -284,11 +285,22 @@ def text_rescans(context: Context) -> Iterator[Suspect]:
         if scan.seconds and not scan.timed.query.finds_pivot_values and not any(run.is_peek for run in scan.runs):
             reads.setdefault((scan.operator.table, scan.metric("bytes")), []).append(scan)
     for (_, size), scans in reads.items():
-        if len(scans) > 1:
+        # MLlib reads a DataFrame as an RDD, in jobs that belong to no query.
+        read = {run.stage.totals.input_bytes for scan in scans for run in scan.runs} - {0}
+        unplanned = [
+            run
+            for run in context.stage_runs
+            if run.query is None
+            and run.stage.totals.input_bytes in read
+            and ".scala:" in run.stage.name
+            and not run.stage.name.startswith(_READERS)
+        ]
+        longest = max(scan.seconds for scan in scans)
+        if (count := len(scans) + len(unplanned)) > 1:
             yield Suspect(
                 scans[-1],
-                seconds_of(*scans) - 1.3 * max(scan.seconds for scan in scans),
-                f"the {scans[0].name[5:].upper()} of {source(scans[0])} is parsed {len(scans):,} times",
+                seconds_of(*scans) + sum(min(run.own_seconds, longest) for run in unplanned) - 1.3 * longest,
+                f"the {scans[0].name[5:].upper()} of {source(scans[0])} is parsed {count:,} times",
                 f"Each action reads all {show_bytes(size)} of text again, whichever columns it needs.",
                 "Convert it to Parquet once and read that, or cache the columns that are used.",
                 f"{frame(scans[0])}.write.parquet(path)\n{frame(scans[0])} = spark.read.parquet(path)",
@@ -310,7 +322,7 @@ def schema_inference(context: Context) -> Problem | None:
     runs = [
         run
         for run in context.stage_runs
-        if run.stage.name.startswith(("csv ", "json ", "load "))
+        if run.stage.name.startswith(_READERS)
         and run.stage.totals.input_records > 1000
         and not run.stage.totals.output_bytes
         if run.query is None and not run.stage.totals.shuffle_write_bytes

@@ -27,6 +27,7 @@ _LIGHT = (*TRIVIAL, "Filter", "Sort", "HashAggregate", "BroadcastHashJoin", "Uni
 _BY_ORDER = {"first", "last", "collect_list"}
 _COUNTING = (*TRIVIAL, *AGGREGATES, "Exchange", "Sort")
 
+_PANDAS_ORDER = "__natural_order__"  # a column that pandas-on-Spark adds to every frame
 _BEFORE_A_WRITE = ("WriteFiles", "AdaptiveSparkPlan", "AQEShuffleRead")
 
 
@@ -41,15 +42,23 @@ def global_window(context: Context) -> Iterator[Suspect]:
         if window.timed.jobs and (shuffle.rows or 0) < MANY_ROWS:
             continue
         has_order, (order, in_sql) = bool(window.operator.other_keys), ordering(window)
+        fix = (
+            "Partition the window by whatever its rows belong to. For a unique id use monotonically_increasing_id(), "
+            "for the top rows orderBy().limit(), and for a total an aggregate that is joined back."
+        )
+        example = f"Window.partitionBy(group){f'.orderBy({order})' * has_order}"
+        if _PANDAS_ORDER in window.operator.other_keys:
+            fix = "In pandas-on-Spark, shift, diff, cumsum, rolling and rank do that. Call them on groups, if you can."
+            example = "psdf.groupby(group)[column].cumsum()"
+        elif window.operator.other_keys == ("<expression>",) and window.operator.functions == ("row_number",):
+            fix += ' If it is the "sequence" index of pandas-on-Spark, set compute.default_index_type to "distributed".'
         yield Suspect(
             window,
             window.stage_seconds * max(idle_share(window), 0.5),
             f"a window without partitionBy moves {rows(shuffle.rows) if shuffle.rows else 'every row'} to one task",
             f"One task runs {described(window)}, however many executors there are.",
-            "Partition the window by whatever its rows belong to. For a unique id use "
-            "monotonically_increasing_id(), for the top rows orderBy().limit(), "
-            "and for a total an aggregate that is joined back.",
-            f"Window.partitionBy(group){f'.orderBy({order})' * has_order}",
+            fix,
+            example,
             f"OVER (PARTITION BY group_column{f' ORDER BY {in_sql}' * has_order})",
             also=(shuffle,),
             hides=("needless-sort", "one-writer"),
@@ -149,19 +158,53 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
             continue
         if any(step.metric("written_partitions") for step in sort.ancestors()):
             continue  # its shuffle may be what keeps each folder to a few files
+        keys = [key for key in sort.operator.keys if key != _PANDAS_ORDER]
+        rows_of = "psdf.to_spark()" if _PANDAS_ORDER in sort.operator.keys else frame(sort)
         sampling = sorted(run.own_seconds for run in shuffle.runs)[:-1]
         yield Suspect(
             sort,
             shuffle.seconds + sort.seconds + sum(sampling),
-            f"{rows(shuffle.rows or 0)} are sorted by {listing(sort.operator.keys)}, in an order that "
-            "readers cannot rely on",
+            f"{rows(shuffle.rows or 0)} are sorted by {listing(keys)}, in an order that readers cannot rely on",
             "A global sort reads its input twice and shuffles all of it. Spark does not keep the "
             "order when it reads files back or shuffles again.",
             "Remove the sort, unless the rows are numbered in its order. If it is there so that filters can skip data, "
             "sorting inside each file does much of that without a shuffle.",
-            f"{frame(sort)}.sortWithinPartitions({quoted(sort.operator.keys)})  # in place of orderBy, or nothing",
+            f"{rows_of}.sortWithinPartitions({quoted(keys)})  # in place of the sort, or nothing",
             f"SORT BY {', '.join(sort.operator.keys)}  -- in place of ORDER BY, or nothing",
             also=(shuffle,),
+        )
+
+
+@query_rule(
+    "default-index",
+    threshold="The default index of pandas-on-Spark, on 100,000 rows",
+    fix="`index_col`, or a distributed index",
+)
+def default_index(context: Context) -> Iterator[Suspect]:
+    for step in steps(context, "AttachDistributedSequence"):
+        count, last = (
+            step.fed_by().rows or 0,
+            max((run.stage for run in step.runs), key=lambda stage: stage.id, default=None),
+        )
+        # A job of its own counts every partition but the last.
+        earlier = (
+            run
+            for run in reversed(step.timed.runs)
+            if last and run.stage.id < last.id and run.stage.tasks == last.tasks - 1
+        )
+        if count < MANY_ROWS or (counting := next(earlier, None)) is None:
+            continue
+        yield Suspect(
+            step,
+            counting.own_seconds * (1 + 1 / counting.stage.tasks),
+            f"pandas-on-Spark numbers {rows(count)} of {source(step)}, for an index",
+            "To give them consecutive numbers, it first computes, stores and counts the rows, with all their columns.",
+            "Name a column as the index when you read. Or choose the distributed index, whose numbers have gaps and "
+            "do not line up between two frames.",
+            'psdf = ps.read_parquet(path, index_col="id")\n'
+            '# or: ps.set_option("compute.default_index_type", "distributed")',
+            made_by=(r"\bps\.(read_|sql|DataFrame)|pandas_api\(|reset_index\(|withSequenceColumn",),
+            also=tuple(each for each in step.timed.steps if counting.stage.id in each.operator.stages),
         )
 
 

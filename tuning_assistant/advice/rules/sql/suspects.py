@@ -107,7 +107,7 @@ def quoted(names: Iterable[str]) -> str:
 def ordering(window: Step, *, reverse: bool = False) -> tuple[str, str]:
     """Return a window's order for `orderBy` and for SQL, or a gap to fill where its directions are not known."""
     names, direction = window.operator.other_keys, window.operator.origin
-    if direction not in ("ASC", "DESC"):
+    if direction not in ("ASC", "DESC") or "<expression>" in names:
         return "...", "..."
     if (direction == "ASC") != reverse:
         return quoted(names), ", ".join(names)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tuning_assistant.advice.operators import amount, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, query_rule, quoted, steps
+from tuning_assistant.advice.rules.work.partitioning import has_tiny_tasks
 from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.units import MIB, counted, show_bytes
 
@@ -26,6 +27,8 @@ def small_writes(context: Context) -> Iterator[Suspect]:
         is_one_each = files < 2 * folders
         if files < MANY_FILES or size / files > SMALL_FILE_BYTES or (is_one_each and folders < MANY_FOLDERS):
             continue
+        if not folders and any(run.plan.follows_checkpoint and has_tiny_tasks(run) for run in write.runs):
+            continue  # tiny-tasks has the cause, and its fix ends the small files too
         sort = write.fed_by()
         # Spark sorts by the partition columns and then by the user's own, so only a single key is sure to be one.
         keys = sort.operator.keys if sort.name == "Sort" and len(sort.operator.keys) == 1 else ()

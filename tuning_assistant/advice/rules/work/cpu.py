@@ -9,6 +9,7 @@ from tuning_assistant.advice.places import subject_of, writes_sql
 from tuning_assistant.advice.recommender import shapes
 from tuning_assistant.advice.rule import NO_RESOURCE_MANAGER, Context, Lacks, Location, Problem, rule
 from tuning_assistant.advice.rules.failures.reported import sentences
+from tuning_assistant.advice.rules.work.partitioning import has_tiny_tasks
 from tuning_assistant.advice.rules.yarn import yarn_rule
 from tuning_assistant.advice.stakes import WARNING_SECONDS, weigh
 from tuning_assistant.analysis.query_times import Step
@@ -62,7 +63,9 @@ def python_udf(context: Context) -> Problem | None:
     costs = [
         (run, run.job_time(_running_seconds(run) * run.unmeasured_share - _WORKER_START_SECONDS))
         for run in _python_stages(context)
-        if run.unmeasured_share >= PYTHON_SHARE and _was_computing(context, run)
+        if run.unmeasured_share >= PYTHON_SHARE
+        and _was_computing(context, run)
+        and (run.query or not has_tiny_tasks(run))
     ]
     row_by_row = [(run, seconds) for run, seconds in costs if _has_row_udf(run.query)]
     # RDD functions and pandas UDFs are a choice to compute in Python, so only a real cost is warned about.

@@ -9,6 +9,9 @@ from tuning_assistant.advice.rules.work.partitioning import (
     fewer_tasks,
     file_totals,
     fitting_tasks,
+    has_tiny_tasks,
+    is_python_rdd,
+    launch_share,
     less_coalescing,
     more_tasks,
     repartition,
@@ -28,17 +31,11 @@ from tuning_assistant.advice.stakes import (
 )
 from tuning_assistant.analysis.stage_runs import FEW_TASKS_SHARE, StageRun
 from tuning_assistant.model.prediction import Prediction
-from tuning_assistant.model.work.shuffles import keeps_state
+from tuning_assistant.model.work.shuffles import PYTHON_SECONDS, keeps_state
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES
-from tuning_assistant.snapshot.workload import MEDIAN
 from tuning_assistant.units import MIB, counted, show_bytes, show_seconds, show_task_time
 
 LAST_WAVE_WARNING_SECONDS = 10.0
-TINY_TASK_SECONDS = 0.2  # the median
-SLOW_LAUNCH_TASK_SECONDS = 0.5  # the same, where launching takes this share of it
-SLOW_LAUNCH_SHARE = 1 / 3
-TINY_TASK_WAVES = 10
-TINY_TASKS_LEAST = 200
 SMALL_FILE_BYTES = 2 * MIB  # the mean
 SMALL_FILES_LEAST = 100
 MANY_WARNING = 1000  # tiny tasks, or small files
@@ -149,7 +146,7 @@ def last_wave(context: Context) -> Problem | None:
     waves, last = math.ceil(run.stage.tasks / slots), run.stage.tasks % slots
     changes = first_proven(context, cost, more_tasks(context, run, waves * slots))
     fix, example = (setting_fix(run, changes), "") if changes else code_fix(run, waves * slots)
-    if not (changes or run.plan.has_few_keys or keeps_state(run.stage, run.query)):
+    if not (changes or run.plan.has_few_keys or run.plan.follows_checkpoint):
         fix = f"Give it {waves * slots:,} tasks, which fills every wave."
     return cost.problem(
         f"The last wave of stage {run.stage.id} uses {last:,} of {counted(slots, 'slot')}",
@@ -165,12 +162,14 @@ def last_wave(context: Context) -> Problem | None:
     "tiny-tasks",
     topic="Demand",
     reads="The median task, and its time outside the run",
-    threshold="200 tasks and 10 waves, of 200 ms or less (500 ms if launching takes a third); warning from 1,000 tasks",
+    threshold="200 tasks (50 of a Python RDD) and 10 waves, of 200 ms or less (500 ms if launching takes a third); "
+    "warning from 1,000 tasks, or for a stream or a Python RDD",
     fix="AQE, fewer partitions or larger splits",
 )
 def tiny_tasks(context: Context) -> Problem | None:
-    tiny = [run for run in context.stage_runs if _has_tiny_tasks(run) and not _has_small_files(run)]
-    many = sum(run.stage.tasks for run in tiny) >= MANY_WARNING
+    tiny = [run for run in context.stage_runs if has_tiny_tasks(run) and not _has_small_files(run)]
+    are_dear = any(is_python_rdd(run) or run.plan.follows_checkpoint for run in tiny)
+    many = are_dear or sum(run.stage.tasks for run in tiny) >= MANY_WARNING
     costs = ((run, run.own_seconds * min(_fixed_share(run), 0.9)) for run in tiny)
     if (cost := weigh(context, costs, WARNING_SECONDS if many else math.inf)) is None:
         return None
@@ -185,12 +184,19 @@ def tiny_tasks(context: Context) -> Problem | None:
     refill = " Unpersist the cache first, or it keeps its partitions." * bool(filler.stage.cached_rdds)
     fix, example = stream_fix(run, tasks) or (
         f"Give it about {tasks:,} partitions.",
-        f"df = df.coalesce({tasks})  # or lower the count where the code sets it",
+        f"df = df.coalesce({tasks})  # or lower the count where the code sets it"
+        if run.query
+        else f"rdd = rdd.reduceByKey(add, {tasks})  # or wherever else the code sets the count",
     )
+    evidence = (
+        f"On {counted(round(run.slots), 'slot')}, {_setup_share(run):.0%} of the median task's time went on launching "
+        f"it{' and its Python worker,' * is_python_rdd(run)} and reporting back."
+    )
+    if keeps_state(run.stage, run.query):
+        evidence = "In every batch, each task loads and commits a store of the stream's state, however little it holds."
     return cost.problem(
         f"Stage {run.stage.id} runs {run.stage.tasks:,} tasks of only {show_task_time(run.median_seconds)}",
-        f"On {counted(round(run.slots), 'slot')}, {_launch_share(run):.0%} of the median task's time went on launching "
-        "it and reporting back.",
+        evidence,
         f"Set {assignments(changes)}.{refill}" if changes else fix,
         changes,
         example="" if changes else example,
@@ -288,24 +294,15 @@ def _halves_tasks(after: Prediction, run: StageRun) -> bool:
     return any(plan.stage_id == run.stage.id and 2 * plan.tasks <= run.stage.tasks for plan in after.stages)
 
 
-def _launch_share(run: StageRun) -> float:
-    spread, totals = run.stage.spread, run.stage.totals
-    if spread:
-        return max(1 - spread.run_ms[MEDIAN] / max(spread.duration_ms[MEDIAN], 1), 0)
-    return totals.deserialize_ms / max(totals.run_ms + totals.deserialize_ms, 1)
-
-
 def _fixed_share(run: StageRun) -> float:
     """Opening its file or shuffle costs a tiny task as much again as launching it, and a stream's state the rest."""
-    return 1 if keeps_state(run.stage, run.query) else 2 * _launch_share(run)
+    if is_python_rdd(run):
+        return _setup_share(run)
+    return 1 if keeps_state(run.stage, run.query) else 2 * launch_share(run)
 
 
-def _has_tiny_tasks(run: StageRun) -> bool:
-    enough = max(TINY_TASKS_LEAST, TINY_TASK_WAVES * max(run.slots, run.last_slots))
-    # Where a few long tasks hold most of the time, merging the short ones gains nothing.
-    typical = run.busy_seconds <= 3 * run.median_seconds * run.stage.completed_tasks
-    limit_seconds = SLOW_LAUNCH_TASK_SECONDS if _launch_share(run) >= SLOW_LAUNCH_SHARE else TINY_TASK_SECONDS
-    return run.stage.completed_tasks >= enough and run.median_seconds <= limit_seconds and typical
+def _setup_share(run: StageRun) -> float:
+    return min(launch_share(run) + is_python_rdd(run) * PYTHON_SECONDS / max(run.median_seconds, 0.001), 0.99)
 
 
 def _has_small_files(run: StageRun) -> bool:

@@ -25,6 +25,7 @@ from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import MIB, counted, show_mb, show_seconds, spell_size, uncapitalised
 
 HEADROOM = 1.25
+_UNPACKED = 2  # a block in memory, to the same on disk
 HUGE_PARTITION_BYTES = 5 * 1024**3
 LEAST_MB = 64  # of spill, or of cache on disk
 SPILL_SHARE = 0.05  # of all task time
@@ -101,7 +102,9 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
         return remedies.more_heap(context, _role(context), wanted_mb)
     in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     for changes in _finer_partitions(context, stage, factor):
-        after = context.predict(changes)
+        if (after := context.predict(changes)) and after.other_sample:
+            in_code = "More partitions would end it, but sample() or randomSplit() would then pick other rows."
+            continue
         for plan in after.stages if after else ():
             is_its_own = (plan.stage_id, plan.attempt) == (stage.id, stage.attempt)
             told = plan.note.kind if is_its_own and plan.note else ""
@@ -165,11 +168,13 @@ def gc_pressure(context: Context) -> Problem | None:
 @rule(
     "cache-on-disk",
     topic="Memory",
-    reads="The running application's caches",
-    threshold="64 MiB and 20% of the cache; a warning if it is read repeatedly",
+    reads="The running application's caches, and what MLlib's iterations read",
+    threshold="64 MiB and 20% of the cache; a warning if it is read repeatedly, or is more than the memory holds",
     fix="Cache less, or a heap that holds it",
 )
 def cache_on_disk(context: Context) -> Problem | None:
+    if problem := _training_from_disk(context):
+        return problem
     cached = context.workload.cached
     if cached and all(rdd.disk_bytes is None for rdd in cached):
         raise Lacks("the caches' sizes, which only a running application's Spark UI has")
@@ -196,6 +201,41 @@ def cache_on_disk(context: Context) -> Problem | None:
     title = f"{show_mb(disk_mb)} of the cache did not fit in memory, and is on disk"
     example = 'needed = df.select("id", "amount").where("year = 2024").cache()'
     return Problem(severity, title, evidence, fix, changes, example=example)
+
+
+def _training_from_disk(context: Context) -> Problem | None:
+    """MLlib releases its own cache when a fit ends, but Spark counts the blocks that each iteration reads as input."""
+    turns = defaultdict[tuple[str, int], list[StageRun]](list)
+    for run in context.stage_runs:
+        if run.stage.trains:
+            turns[run.stage.name, run.stage.totals.input_bytes].append(run)
+    runs = max(
+        (each for each in turns.values() if len(each) > 3),
+        key=lambda each: each[0].stage.totals.input_bytes,
+        default=[],
+    )
+    if not runs:
+        return None
+    read_mb = runs[0].stage.totals.input_bytes / MIB
+    executors = math.ceil(max(max(run.peak_slots for run in runs), 1) / _slots(context))
+    if read_mb < max(LEAST_MB, executors * _pool_mb(context) / (1 - CACHE_DISK_SHARE)):
+        return None
+    each_mb = _UNPACKED * read_mb / executors
+    wanted_mb = RESERVED_MB + HEADROOM * each_mb / max(context.settings.number("spark.memory.fraction"), 0.05)
+    fix, changes = "Train on more executors, or on fewer rows or features.", Changes()
+    if wanted_mb <= MOST_HEAP_GROWTH * _heap_mb(context):
+        changes, advice = remedies.more_heap(context, _role(context), wanted_mb, may_drop_cores=False)
+        fix = sentences(advice, f"Or else {uncapitalised(fix)}") if changes else fix
+    return Problem(
+        "warning",
+        "The training data does not fit in memory, so every iteration reads it from disk",
+        f"MLlib caches it for a fit. Each of {len(runs):,} iterations read {show_mb(read_mb)}, and only "
+        f"{show_mb(executors * _pool_mb(context))} can be in memory. They took "
+        f"{show_seconds(sum(run.own_seconds for run in runs))} in all.",
+        fix,
+        changes,
+        location=stage_location(runs[0]),
+    )
 
 
 @rule(

@@ -6,14 +6,20 @@ from collections.abc import Collection, Iterator
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
-from tuning_assistant.model.work.shuffles import files_each, keeps_state
+from tuning_assistant.model.work.durations import runs_python
+from tuning_assistant.model.work.shuffles import files_each
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
 from tuning_assistant.snapshot.plans import AGGREGATES
-from tuning_assistant.snapshot.workload import Query, Scan, Stage, takes_whole_groups
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, takes_whole_groups
 from tuning_assistant.spark.catalog import ADAPTIVE, ADVISORY_SIZE, COALESCING, SHUFFLE_PARTITIONS, SPLIT_SIZE
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import KIB, MIB, spell_size
 
+TINY_TASK_SECONDS = 0.2  # the median
+SLOW_LAUNCH_TASK_SECONDS = 0.5  # the same, where launching takes this share of it
+SLOW_LAUNCH_SHARE = 1 / 3
+TINY_TASK_WAVES = 10
+TINY_TASKS_LEAST, TINY_PYTHON_TASKS_LEAST = 200, 50
 MOST_CONNECTIONS = 16  # that are offered, since each is a query on the database
 _FILES = "spark.sql.files."
 _COALESCE = "spark.sql.adaptive.coalescePartitions."
@@ -76,6 +82,28 @@ def fewer_tasks(context: Context, run: StageRun, tasks: int, tiny: Collection[St
         yield {SPLIT_SIZE: "128m" if split_bytes < 128 * MIB else _size(4 * split_bytes)}
 
 
+def has_tiny_tasks(run: StageRun) -> bool:
+    enough = max(
+        TINY_PYTHON_TASKS_LEAST if is_python_rdd(run) else TINY_TASKS_LEAST,
+        TINY_TASK_WAVES * max(run.slots, run.last_slots),
+    )
+    # Where a few long tasks hold most of the time, merging the short ones gains nothing.
+    typical = run.busy_seconds <= 3 * run.median_seconds * run.stage.completed_tasks
+    limit_seconds = SLOW_LAUNCH_TASK_SECONDS if launch_share(run) >= SLOW_LAUNCH_SHARE else TINY_TASK_SECONDS
+    return run.stage.completed_tasks >= enough and run.median_seconds <= limit_seconds and typical
+
+
+def is_python_rdd(run: StageRun) -> bool:
+    return run.query is None and runs_python(run.stage, None)
+
+
+def launch_share(run: StageRun) -> float:
+    spread, totals = run.stage.spread, run.stage.totals
+    if spread:
+        return max(1 - spread.run_ms[MEDIAN] / max(spread.duration_ms[MEDIAN], 1), 0)
+    return totals.deserialize_ms / max(totals.run_ms + totals.deserialize_ms, 1)
+
+
 def fitting_tasks(run: StageRun) -> int:
     """Return whole waves of tasks that take a few seconds, and read no more than a default split."""
     totals, slots = run.stage.totals, max(run.last_slots, round(run.slots), 1)
@@ -92,6 +120,12 @@ def setting_fix(run: StageRun, changes: Changes) -> str:
 
 
 def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
+    fix, example = _code_fix(run, tasks)
+    samples = run.query and any(each.name == "Sample" and run.stage.id in each.stages for each in run.query.plan)
+    return fix + " Before a sample() or randomSplit(), that changes the rows which it picks." * bool(samples), example
+
+
+def _code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
     if run.plan.has_few_keys:
         return few_keys_fix(run.stage, run.query, tasks)
     if fix := stream_fix(run, tasks):
@@ -125,8 +159,10 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
             repartition(tasks),
         )
     if run.query is None:
+        whole = " A gzip file goes whole to one task, so for those have the data written as more files."
         return (
-            "Give the RDD more partitions where it is made, or repartition it before the slow step.",
+            "Give the RDD more partitions where it is made, or repartition it before the slow step."
+            + whole * bool(run.stage.totals.input_bytes),
             f"rdd = sc.parallelize(items, {tasks})  # or textFile(path, {tasks}), reduceByKey(add, {tasks})\n"
             f"rdd = rdd.repartition({tasks})",
         )
@@ -150,11 +186,11 @@ def code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
 
 
 def stream_fix(run: StageRun, tasks: int) -> tuple[str, str] | None:
-    if not keeps_state(run.stage, run.query):
+    if not run.plan.follows_checkpoint:
         return None
     return (
         f"A stream keeps the shuffle partitions that its checkpoint began with, so about {tasks:,} would need a new "
-        "checkpoint. That starts without the state, and reads the source afresh.",
+        "checkpoint. That starts without any state, and reads the source afresh.",
         f'spark.conf.set("{SHUFFLE_PARTITIONS}", {tasks})\n'
         'df.writeStream.option("checkpointLocation", new_path)  # and the rest as before',
     )
