@@ -1,7 +1,6 @@
 """How well the executors' memory fits the work."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,23 +10,28 @@ from tuning_assistant.advice.remedies import Remedy
 from tuning_assistant.advice.rule import Context, Lacks, Problem, Severity, rule
 from tuning_assistant.advice.rules.failures import KILLS
 from tuning_assistant.advice.rules.failures.reported import reported, sentences
+from tuning_assistant.advice.rules.work.heaps import (
+    HEADROOM,
+    LEAST_MB,
+    MOST_HEAP_GROWTH,
+    heap_mb_of,
+    heap_role,
+    peaks_of,
+    pool_mb_of,
+    slots_of,
+)
 from tuning_assistant.advice.rules.work.partitioning import few_keys_fix
 from tuning_assistant.advice.stakes import assignments, stage_location, weigh_each
-from tuning_assistant.analysis.actions import workload_actions
 from tuning_assistant.analysis.stage_runs import StageRun
-from tuning_assistant.model.containers import runs_in_driver, slots_per_executor
 from tuning_assistant.model.work.memory import RESERVED_MB
 from tuning_assistant.model.work.spills import HOT_RATIO
-from tuning_assistant.snapshot.workload import MEDIAN, PeakMemory, Stage
+from tuning_assistant.snapshot.workload import MEDIAN, Stage
 from tuning_assistant.spark.catalog import ADVISORY_SIZE, SPLIT_SIZE
-from tuning_assistant.spark.messages import HEAP_ERRORS, Kind, Role
+from tuning_assistant.spark.messages import HEAP_ERRORS, Kind
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import MIB, counted, show_mb, show_seconds, spell_size, uncapitalised
 
-HEADROOM = 1.25
-_UNPACKED = 2  # a block in memory, to the same on disk
 HUGE_PARTITION_BYTES = 5 * 1024**3
-LEAST_MB = 64  # of spill, or of cache on disk
 SPILL_SHARE = 0.05  # of all task time
 SPILL_MB_PER_SECOND = 100  # Spark does not time a spill. This is a usual rate for writing one and reading it back.
 CRAMPED_SLOT_MB = 128  # with less, it is the heap that is too small, not the partitions too large
@@ -37,8 +41,6 @@ ROOMY_GC_SECONDS = 30  # the same where the heap never half filled, as in a JVM 
 OVERSIZED_SHARE = 0.35  # the peak, of the heap
 OVERSIZED_HEAP_MB = 4096
 SAMPLED_SECONDS = 60  # peaks are sampled at heartbeats, which a shorter run falls between
-CACHE_DISK_SHARE = 0.2
-MOST_HEAP_GROWTH = 4
 PYTHON_WORKER_MB = 100  # about what a worker takes once it has imported pandas
 _PROCESS_TREE = "spark.executor.processTreeMetrics.enabled"
 
@@ -62,7 +64,7 @@ def spill(context: Context) -> Problem | None:
         f"Its {counted(worst.tasks, 'task')} wrote that to disk as {show_mb(worst.totals.disk_spill_bytes / MIB)}."
     )
     usual_mb, most_mb = _task_needs_mb(worst)
-    room_mb = _pool_mb(context) / _slots(context)
+    room_mb = pool_mb_of(context) / slots_of(context)
     if most_mb > room_mb:
         evidence += f" The largest needed about {show_mb(most_mb)}, and a slot has {show_mb(room_mb)}."
     if len(stages) > 1:
@@ -97,9 +99,9 @@ def _task_needs_mb(stage: Stage) -> tuple[float, float]:
 
 def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
     """More partitions cost nothing, so they come first, if the model finds that they would divide this stage."""
-    wanted_mb = RESERVED_MB + factor * (_heap_mb(context) - RESERVED_MB)
-    if _pool_mb(context) / _slots(context) < CRAMPED_SLOT_MB:
-        return remedies.more_heap(context, _role(context), wanted_mb)
+    wanted_mb = RESERVED_MB + factor * (heap_mb_of(context) - RESERVED_MB)
+    if pool_mb_of(context) / slots_of(context) < CRAMPED_SLOT_MB:
+        return remedies.more_heap(context, heap_role(context), wanted_mb)
     in_code = f"No setting divides this stage: repartition it into {factor * stage.tasks:,} in the code."
     for changes in _finer_partitions(context, stage, factor):
         if (after := context.predict(changes)) and after.other_sample:
@@ -119,7 +121,7 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
                 return Remedy(changes, advice)
     if factor > MOST_HEAP_GROWTH or context.settings.flag("spark.memory.offHeap.enabled"):
         return Remedy({}, in_code)
-    changes, advice = remedies.more_heap(context, _role(context), wanted_mb)
+    changes, advice = remedies.more_heap(context, heap_role(context), wanted_mb)
     return Remedy(changes, sentences(in_code, f"Or else {uncapitalised(advice)}"))
 
 
@@ -148,8 +150,8 @@ def gc_pressure(context: Context) -> Problem | None:
     run_ms = sum(run.stage.totals.run_ms for run, _ in runs)
     share = sum(run.stage.totals.run_ms * own_share for run, own_share in runs) / max(run_ms, 1)
     seconds = sum(run.own_seconds * own_share for run, own_share in runs)
-    peak_mb = max((peak.heap_bytes for peak in _peaks(context)), default=0) / MIB
-    is_roomy = 0 < peak_mb < _heap_mb(context) / 2
+    peak_mb = max((peak.heap_bytes for peak in peaks_of(context)), default=0) / MIB
+    is_roomy = 0 < peak_mb < heap_mb_of(context) / 2
     if share < GC_SHARE or seconds < (ROOMY_GC_SECONDS if is_roomy else GC_SECONDS):
         return None
     worst, worst_share = max(runs, key=lambda pair: pair[0].own_seconds * pair[1])
@@ -157,85 +159,12 @@ def gc_pressure(context: Context) -> Problem | None:
         f"It cost about {show_seconds(seconds)}, most in stage {worst.stage.id} ({worst_share:.0%} of its tasks' time)."
     )
     if peak_mb:
-        evidence += f" The heap peaked at {show_mb(peak_mb)} of {show_mb(_heap_mb(context))}."
+        evidence += f" The heap peaked at {show_mb(peak_mb)} of {show_mb(heap_mb_of(context))}."
     fewer = "Caching less, and DataFrames in place of RDDs of objects, leave less to collect."
-    changes, advice = Remedy({}, "The heap has room.") if is_roomy else remedies.more_heap(context, _role(context))
+    changes, advice = Remedy({}, "The heap has room.") if is_roomy else remedies.more_heap(context, heap_role(context))
     title = f"Garbage collection takes {share:.0%} of task time"
     fix = sentences(advice, fewer)
     return Problem("warning", title, evidence, fix, changes, seconds=seconds, location=stage_location(worst))
-
-
-@rule(
-    "cache-on-disk",
-    topic="Memory",
-    reads="The running application's caches, and what MLlib's iterations read",
-    threshold="64 MiB and 20% of the cache; a warning if it is read repeatedly, or is more than the memory holds",
-    fix="Cache less, or a heap that holds it",
-)
-def cache_on_disk(context: Context) -> Problem | None:
-    if problem := _training_from_disk(context):
-        return problem
-    cached = context.workload.cached
-    if cached and all(rdd.disk_bytes is None for rdd in cached):
-        raise Lacks("the caches' sizes, which only a running application's Spark UI has")
-    memory_mb = sum(rdd.memory_bytes or 0 for rdd in cached) / MIB
-    # A cache with nothing in memory may have been put on disk on purpose.
-    split = [rdd for rdd in cached if rdd.memory_bytes and rdd.disk_bytes]
-    if context.workload.is_selection:  # the others are another cell's
-        split = [rdd for rdd in split if rdd.id in _stages_by_cache(context)]
-    disk_mb = sum(rdd.disk_bytes or 0 for rdd in split) / MIB
-    if disk_mb < LEAST_MB or disk_mb < CACHE_DISK_SHARE * (disk_mb + memory_mb):
-        return None
-    executors = max(len(context.workload.alive), 1)
-    evidence = f"{show_mb(memory_mb)} is in memory, on {counted(executors, 'executor')} whose cache and tasks share "
-    evidence += f"{show_mb(_pool_mb(context))} each. The rest is read from local disk at every use."
-    working_mb = max((peak.execution_bytes for peak in _peaks(context)), default=0) / MIB
-    each_mb = HEADROOM * (memory_mb + disk_mb) / executors + working_mb
-    wanted_mb = RESERVED_MB + each_mb / max(context.settings.number("spark.memory.fraction"), 0.05)
-    fix, changes = "Cache only the columns and rows that are used again.", Changes()
-    if _heap_mb(context) < wanted_mb <= MOST_HEAP_GROWTH * _heap_mb(context):
-        changes, advice = remedies.more_heap(context, _role(context), wanted_mb, may_drop_cores=False)
-        fix = sentences(fix, f"Or else {uncapitalised(advice)}" if changes else "")
-    readers = _stages_by_cache(context)
-    severity: Severity = "warning" if any(len(readers[rdd.id]) > 2 for rdd in split) else "info"
-    title = f"{show_mb(disk_mb)} of the cache did not fit in memory, and is on disk"
-    example = 'needed = df.select("id", "amount").where("year = 2024").cache()'
-    return Problem(severity, title, evidence, fix, changes, example=example)
-
-
-def _training_from_disk(context: Context) -> Problem | None:
-    """MLlib releases its own cache when a fit ends, but Spark counts the blocks that each iteration reads as input."""
-    turns = defaultdict[tuple[str, int], list[StageRun]](list)
-    for run in context.stage_runs:
-        if run.stage.trains:
-            turns[run.stage.name, run.stage.totals.input_bytes].append(run)
-    runs = max(
-        (each for each in turns.values() if len(each) > 3),
-        key=lambda each: each[0].stage.totals.input_bytes,
-        default=[],
-    )
-    if not runs:
-        return None
-    read_mb = runs[0].stage.totals.input_bytes / MIB
-    executors = math.ceil(max(max(run.peak_slots for run in runs), 1) / _slots(context))
-    if read_mb < max(LEAST_MB, executors * _pool_mb(context) / (1 - CACHE_DISK_SHARE)):
-        return None
-    each_mb = _UNPACKED * read_mb / executors
-    wanted_mb = RESERVED_MB + HEADROOM * each_mb / max(context.settings.number("spark.memory.fraction"), 0.05)
-    fix, changes = "Train on more executors, or on fewer rows or features.", Changes()
-    if wanted_mb <= MOST_HEAP_GROWTH * _heap_mb(context):
-        changes, advice = remedies.more_heap(context, _role(context), wanted_mb, may_drop_cores=False)
-        fix = sentences(advice, f"Or else {uncapitalised(fix)}") if changes else fix
-    return Problem(
-        "warning",
-        "The training data does not fit in memory, so every iteration reads it from disk",
-        f"MLlib caches it for a fit. Each of {len(runs):,} iterations read {show_mb(read_mb)}, and only "
-        f"{show_mb(executors * _pool_mb(context))} can be in memory. They took "
-        f"{show_seconds(sum(run.own_seconds for run in runs))} in all.",
-        fix,
-        changes,
-        location=stage_location(runs[0]),
-    )
 
 
 @rule(
@@ -246,7 +175,7 @@ def _training_from_disk(context: Context) -> Problem | None:
     fix="Overhead of 1.25 times the peak; or measure",
 )
 def python_overhead(context: Context) -> Problem | None:
-    peaks = _peaks(context)
+    peaks = peaks_of(context)
     if not context.on_yarn or reported(context, *KILLS):
         return None
     executor = context.today.executor
@@ -264,7 +193,7 @@ def python_overhead(context: Context) -> Problem | None:
             f"The JVM needs {show_mb(jvm_mb)} of that itself. Once the heap fills, the container is over its limit."
         )
         return Problem("warning", title, evidence, advice, changes)
-    slots = _slots(context)
+    slots = slots_of(context)
     is_measured = (context.settings.text(_PROCESS_TREE) or "").lower() == "true"
     if is_measured or not context.workload.runs_python or slots < 2 or room_mb / slots >= PYTHON_WORKER_MB:
         return None
@@ -282,11 +211,11 @@ def python_overhead(context: Context) -> Problem | None:
     fix="Twice the peak, and at least a quarter of today's",
 )
 def oversized_heap(context: Context) -> Problem | None:
-    peaks, heap_mb, workload = _peaks(context), _heap_mb(context), context.workload
+    peaks, heap_mb, workload = peaks_of(context), heap_mb_of(context), context.workload
     if not peaks:
         raise Lacks("executors' peak memory, which this run did not record")
     peak_mb = max(peak.heap_bytes for peak in peaks) / MIB
-    if _role(context) != "executor" or heap_mb < OVERSIZED_HEAP_MB or peak_mb > OVERSIZED_SHARE * heap_mb:
+    if heap_role(context) != "executor" or heap_mb < OVERSIZED_HEAP_MB or peak_mb > OVERSIZED_SHARE * heap_mb:
         return None
     strained = any(stage.totals.memory_spill_bytes or stage.status == "failed" for stage in workload.stages)
     if strained or workload.profiles or reported(context, *KILLS, *HEAP_ERRORS, Kind.SIGKILL, Kind.SIGTERM):
@@ -295,7 +224,7 @@ def oversized_heap(context: Context) -> Problem | None:
         return None
     needed_mb = (context.today.memory.heap_need_mb or 0) if context.today.memory else 0
     new_mb = remedies.rounded_up(
-        max(2 * peak_mb, needed_mb, LEAST_HEAP_PER_SLOT_MB * _slots(context), heap_mb / MOST_CUT)
+        max(2 * peak_mb, needed_mb, LEAST_HEAP_PER_SLOT_MB * slots_of(context), heap_mb / MOST_CUT)
     )
     if new_mb > heap_mb / HEADROOM:
         return None
@@ -307,79 +236,6 @@ def oversized_heap(context: Context) -> Problem | None:
     title = f"Executors used at most {show_mb(peak_mb)} of their {show_mb(heap_mb)} heap"
     evidence = f"That is the highest sample from {counted(len(peaks), 'executor')}, garbage included. Nothing spilled."
     return Problem("info", title, evidence, fix, changes)
-
-
-def _is_users(filler: Stage, query_ids: set[int | None]) -> bool:
-    """Whether the user asked for this cache. MLlib and GraphX cache RDDs of their own, and so does a checkpoint."""
-    return (None not in query_ids or ".scala:" not in filler.name) and "heckpoint at" not in filler.name
-
-
-def _stages_by_cache(context: Context) -> defaultdict[int, list[Stage]]:
-    stages = defaultdict[int, list[Stage]](list)
-    for stage in context.workload.stages:
-        for rdd_id in stage.cached_rdds if not stage.attempt else ():
-            stages[rdd_id].append(stage)
-    return stages
-
-
-@rule(
-    "cache-unused",
-    topic="Memory",
-    reads="The stages that touch each cache",
-    threshold="Filled, and read by no later job. It needs all of the session's jobs",
-    fix="Drop `cache()`",
-)
-def cache_unused(context: Context) -> Problem | None:
-    workload = context.workload
-    if workload.is_selection and _stages_by_cache(context):
-        raise Lacks("the session's other jobs, which may fill or read a cache")
-    latest_action = next((jobs for jobs in workload_actions(workload) if jobs[-1] is workload.jobs[-1]), [])
-    latest = [None, *latest_action]
-    # From 3.5, adaptive execution fills a cache in a stage of its own, and the same query then reads it.
-    fills_apart = context.settings.version >= (3, 5) and context.settings.flag("spark.sql.adaptive.enabled")
-    unused = []
-    for stages in _stages_by_cache(context).values():
-        queries = {context.locate(stage).query for stage in stages}
-        is_one_use = len(stages) == 1 or (
-            fills_apart and len(stages) == 2 and len(queries - {None}) == len(queries) == 1
-        )
-        # The latest cache of a running application may be about to be used.
-        had_its_chance = context.snapshot.source == "event-log" or context.owners.get((stages[-1].id, 0)) not in latest
-        if is_one_use and had_its_chance and stages[0].status == "complete" and _is_users(stages[0], queries):
-            unused.append(stages[0])
-    if not unused or not workload.has_all_jobs:
-        return None
-    worst = max(unused, key=lambda stage: stage.totals.run_ms)
-    title = f"{counted(len(unused), 'cache')} {'was' if len(unused) == 1 else 'were'} filled and never read again"
-    evidence = (
-        f"Stage {worst.id} ({worst.name}) filled {'it' if len(unused) == 1 else 'one'}, and no later job used it."
-    )
-    fix = "Unless it is still to be used, drop the cache() call: it costs time, memory, and keeps idle executors."
-    return Problem("info", title, evidence, fix, example="df.unpersist()", location=context.locate(worst))
-
-
-def _peaks(context: Context) -> list[PeakMemory]:
-    return [executor.peak for executor in context.workload.executors if executor.peak]
-
-
-def _role(context: Context) -> Role:
-    """Whose heap the tasks run in."""
-    return "driver" if runs_in_driver(context.settings) else "executor"
-
-
-def _heap_mb(context: Context) -> int:
-    return context.settings.size_mb(f"spark.{_role(context)}.memory")
-
-
-def _slots(context: Context) -> int:
-    cores = max((executor.cores for executor in context.workload.executors), default=0)
-    return cores // max(context.settings.integer("spark.task.cpus"), 1) or slots_per_executor(context.settings)
-
-
-def _pool_mb(context: Context) -> float:
-    """Mirrors UnifiedMemoryManager.getMaxMemory."""
-    on_heap_mb = (_heap_mb(context) - RESERVED_MB) * context.settings.number("spark.memory.fraction")
-    return max(on_heap_mb, 1) + context.today.executor.off_heap_mb
 
 
 @rule(
