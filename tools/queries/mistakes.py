@@ -269,6 +269,25 @@ result = [row[1] for row in sums.collect()]
 """,
     ),
     Mistake(
+        "action-loop",
+        "isNull",
+        """
+result = [part.select("p_partkey").distinct().count()]
+for name in wide.columns:
+    result.append(wide.where(F.col(name).isNull()).count())
+""",
+        """
+result = [part.select("p_partkey").distinct().count()]
+result += wide.agg(*[F.count(F.when(F.col(name).isNull(), 1)) for name in wide.columns]).collect()[0]
+""",
+        """
+columns = [F.expr(f"nullif(c_custkey % {at}, 1) as c{at}") for at in range(2, 42)]
+customer.select(columns).write.mode("ignore").parquet(f"{scratch}/wide")
+wide = spark.read.parquet(f"{scratch}/wide")
+""",
+        name="column-loop",
+    ),
+    Mistake(
         "union-of-scans",
         "union",
         """
@@ -411,6 +430,24 @@ flagged = orders.where("o_orderdate > '1997'").withColumn("odd", F.col("o_commen
 result = flagged.agg(F.sum(F.col("odd").cast("int"))).collect()
 """,
         (".*(special|unusual).*", "special|unusual"),
+    ),
+    Mistake(
+        "slow-expression",
+        "from_json",
+        """
+parsed = payloads.select(F.expr(f"from_json(payload, '{fields}')").alias("row")).select("row.*")
+kept = parsed.where("o_custkey > 9 and o_orderstatus != 'P' and o_clerk != '' and o_shippriority = 0")
+result = kept.agg(F.sum("o_orderkey"), F.count("o_comment")).collect()
+""",
+        (
+            """F.expr(f"from_json(payload, '{fields}')").alias("row")).select("row.*")""",
+            """F.expr(f"inline(array(from_json(payload, '{fields}')))"))""",
+        ),
+        """
+orders.select(F.to_json(F.struct("*")).alias("payload")).write.mode("ignore").parquet(f"{scratch}/payloads")
+payloads, fields = spark.read.parquet(f"{scratch}/payloads"), orders.schema.simpleString()
+""",
+        name="json-parsed-again",
     ),
     Mistake(
         "window-frame",

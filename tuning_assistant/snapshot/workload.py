@@ -53,6 +53,10 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     group: str | None = None
     query_id: int | None = None
 
+    @property
+    def lists_files(self) -> bool:
+        return self.name.startswith("Listing leaf files")
+
 
 class Totals(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Sums over every task of a stage, failed ones included."""

@@ -46,6 +46,8 @@ def test_a_large_broadcast_gets_a_rewrite_that_its_join_allows(mode, words):
 
 def test_an_example_is_in_the_users_own_names_and_language():
     assert '"ps_suppkey"' in recording("exploding-join")[0][0].diagnose()[0].example
+    assert "for name in columns" in recording("column-loop")[0][0].diagnose()[0].example
+    assert "groupBy" in recording("action-loop")[0][0].diagnose()[0].example
     assert recording("not-in")[0][0].diagnose()[0].example.startswith("WHERE NOT EXISTS")
 
 

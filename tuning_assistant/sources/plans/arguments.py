@@ -10,6 +10,7 @@ from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 
 _COLUMN = re.compile(r"(?<![\w#])([^\W\d]\w{0,127})#\d")
 _FUNCTION = re.compile(r"(?<![\w#])([a-z_<][\w>]{1,60}|RLIKE)\((?=(?:[a-z_]\w*\(|\(|distinct )*[^\W\d]\w*#\d)")
+_PARSING = re.compile(r"\b(from_json|from_csv)\((?=StructField\()")  # whose schema comes before its column
 _CALL = re.compile(r"\w\(\w{1,128}#\d")
 _LIST = re.compile(r" IN \([^()]*\)| INSET [^()]*")  # one look-up, however many values it has
 _NOT_NULL = re.compile(r"isnotnull\(\w+#\w+\)")
@@ -150,6 +151,6 @@ def _keys(text: str) -> tuple[str, ...]:
 def _functions(text: str) -> tuple[str, ...]:
     return tuple(
         name.replace("RLIKE", "rlike")
-        for name in dict.fromkeys(_FUNCTION.findall(text))
+        for name in dict.fromkeys(_FUNCTION.findall(text) + _PARSING.findall(text))
         if name not in ("isnotnull", "might_contain", "xxhash64", "dynamicpruningexpression")
     )[:_MOST_NAMES]

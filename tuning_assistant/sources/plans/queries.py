@@ -42,7 +42,7 @@ def stages_by_query(workload: Workload) -> dict[int, list[Stage]]:
     owners = workload.owners()
     ran: dict[int, list[Stage]] = {}
     for stage in workload.stages:
-        if (job := owners.get((stage.id, stage.attempt))) and job.query_id is not None:
+        if (job := owners.get((stage.id, stage.attempt))) and job.query_id is not None and not job.lists_files:
             ran.setdefault(job.query_id, []).append(stage)
     return ran
 

@@ -30,7 +30,16 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
         if not (names := dear_functions(step.operator)) or (each := _microseconds_a_row(step)) < SLOW_ROW_MICROSECONDS:
             continue
         column = (*step.operator.columns, "text")[0]
-        if any("json" in name for name in names):
+        is_reparsed = step.name == "Filter" and "from_json" in names
+        if is_reparsed:
+            fix = (
+                "Spark moves a filter in front of the parsing, and then parses the text again for each field that "
+                "it tests. inline() keeps the filter behind it."
+            )
+            example = f"df.select(F.expr(f\"inline(array(from_json({column}, '{{schema}}')))\")).where(...)"
+        elif {"from_json", "from_csv"}.issuperset(names):
+            continue  # that is the work itself
+        elif any("json" in name for name in names):
             fix = "Parse the text once into a struct, and take the fields from that."
             example = f'df.withColumn("parsed", F.from_json("{column}", schema)).select("parsed.*")'
         elif "rlike" in names:
@@ -56,7 +65,7 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
             fix,
             example,
             made_by=(f"(?i:{'|'.join(names)})",),
-            is_doubtful=not any(name.startswith(("rlike", "regexp", "get_json")) for name in names),
+            is_doubtful=not (is_reparsed or any(name.startswith(("rlike", "regexp", "get_json")) for name in names)),
         )
 
 

@@ -150,7 +150,7 @@ def driver_time(context: Context) -> Iterator[Problem]:
         in_jobs = sum(
             max(min(span.ended_at, job.ended_at or 0) - max(span.started_at, job.started_at or 0), 0)
             for job in context.workload.jobs
-            if job.query_id is not None or not job.name.startswith("Listing")
+            if job.query_id is not None or not job.lists_files
             for span in context.lines.during(job.started_at or 0, job.ended_at or 0)
             if span.call in calls
         )

@@ -16,6 +16,7 @@ from tuning_assistant.snapshot.workload import is_python
 LOOP_ACTIONS, LOOP_ACTIONS_UNSEEN = 4, 10  # from one line of the notebook, or where the line is not known
 UNION_BRANCHES = 4
 PAUSE_SECONDS = 3  # after which the same query again is taken for a person who ran the cell again
+_READ_BYTES_A_SECOND = 40e6  # of compressed files, by one task
 _LOOKED_UP = 40  # the notebook's line is sought for only this many of the costliest steps
 
 
@@ -32,6 +33,17 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             continue
         tested = next((step.operator.columns for step in first.named("Filter") if step.operator.columns), ())
         key = (*tested, *scan.operator.other_keys, "key")[0]
+        example = (
+            f'{frame(scan)}.groupBy("{key}").agg(...).collect()  # in place of a filter and an action for each value'
+        )
+        in_sql = f"SELECT {key}, ... FROM {frame(scan)} GROUP BY {key}"
+        read = {tuple(step.operator.columns for step in timed.steps if step.operator.is_scan) for timed in loop}
+        if is_by_column := len(read) > len(loop) / 2:
+            example = (
+                "# One aggregate for each column, such as the count of its nulls:\n"
+                f"{frame(scan)}.agg(*[F.count(F.when(F.col(name).isNull(), 1)) for name in columns]).collect()"
+            )
+            in_sql = f"SELECT count_if(a IS NULL), count_if(b IS NULL), ... FROM {frame(scan)}"
         total = covered_ms((timed.started_at, timed.ended_at) for timed in loop) / 1000  # threads' queries overlap
         steps_of_all = tuple(step for timed in loop for step in timed.steps)
         if _read_apart(steps_of_all):  # one query would do the same work, and only fill the slots better
@@ -39,6 +51,9 @@ def action_loop(context: Context) -> Iterator[Suspect]:
                 run.busy_seconds / max(run.possible_slots, run.peak_slots) for timed in loop for run in timed.runs
             )
             steps_of_all = ()
+        elif is_by_column:  # one query reads all the columns, where each turn's filter may have skipped its own
+            slots = max((run.possible_slots for run in scan.runs), default=1)
+            total -= scan.metric("bytes") / _READ_BYTES_A_SECOND / slots
         yield Suspect(
             scan,
             total - 2 * total / len(loop),
@@ -46,8 +61,8 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             "Each one is planned, reads the table and waits for its own jobs, and they differ only "
             "in a value or a column.",
             "Ask for all of the results in one query. If each turn needs the one before, cache what they share.",
-            f'{frame(scan)}.groupBy("{key}").agg(...).collect()  # in place of a filter and an action for each value',
-            f"SELECT {key}, ... FROM {frame(scan)} GROUP BY {key}",
+            example,
+            in_sql,
             made_by=(r"^\s*(for|while)\b|\bfor \w+ in\b",),
             also=steps_of_all,
             hides=("recomputed", "text-rescans", "filter-not-pushed", "no-pruning", "big-collect"),

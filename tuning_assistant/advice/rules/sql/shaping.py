@@ -242,7 +242,8 @@ def many_distincts(context: Context) -> Iterator[Suspect]:
                 f"distinct counts copy each row of {source(expand)} {copies:.0f} times, to {rows(expand.rows or 0)}",
                 "For exact counts of several columns, Spark makes a copy of the rows for each, and "
                 "shuffles every distinct value.",
-                "If a few percent of error will do, count approximately, which takes one pass and next to no shuffle.",
+                "If an estimate will do, count approximately, which takes one pass and next to no shuffle. "
+                "It is often 5% off, and at times 10%. A lower rsd narrows that, and costs time.",
                 f'F.approx_count_distinct("{column}")  # in place of each countDistinct',
                 f"approx_count_distinct({column})  -- in place of each count(DISTINCT ...)",
                 also=counting,
@@ -269,6 +270,8 @@ def idle_dedup(context: Context) -> Iterator[Suspect]:
             and len(final.operator.keys) <= len(above.operator.keys) + 1
         ):
             continue  # it is how Spark counts distinct values
+        if above and above.operator.functions == ("count",) and not (above.operator.keys or above.operator.columns):
+            continue  # distinct().count(), which is asked in order to learn whether any row repeats
         if (final.rows or 0) >= max(partial.rows_in, MANY_ROWS):
             own = (*final.down_to(partial), *(step for step in partial.inputs if step.name == "Sort"))
             yield Suspect(
@@ -279,7 +282,7 @@ def idle_dedup(context: Context) -> Iterator[Suspect]:
                 f"{listing(final.operator.keys)}. The shuffle moved {show_bytes(shuffle.metric('bytes'))}.",
                 "Remove it, unless it guards against duplicates that other data may have. Then do it "
                 "once, where the table is written.",
-                f"df = {frame(final)}  # without .distinct() or .dropDuplicates()",
+                "# Take .distinct() or .dropDuplicates() out of that line, and keep the rest.",
                 "SELECT ...  -- without DISTINCT, or with UNION ALL in place of UNION",
                 made_by=(
                     r"\.(distinct|dropDuplicates|drop_duplicates)\(|(?i:\bdistinct\b|\bunion\b(?! all|\())",

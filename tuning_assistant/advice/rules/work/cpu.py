@@ -40,6 +40,9 @@ _DATAFRAME = """\
 totals = df.rdd.map(lambda row: (row.store, row.amount)).reduceByKey(add)
 # After: it stays in the JVM.
 totals = df.groupBy("store").agg(F.sum("amount"))"""
+_MANY_GROUPS = """\
+# For small groups: one call for each bucket of them, with pandas' own groupby inside.
+df.groupBy(F.pmod(F.hash(key), F.lit(200))).applyInPandas(for_many_groups, schema)"""
 _VECTORISED = """\
 # Before, inside the pandas UDF: a Python loop over the rows.
 return names.apply(lambda text: text.strip().lower())
@@ -83,8 +86,11 @@ def python_udf(context: Context) -> Problem | None:
             "many rows at once."
         )
     elif is_by_group := bool(run.query and run.query.has_whole_groups):
-        what, example = "Python functions on whole groups", ""
-        fix = "If that is the work itself, such as a model for each group, only more machines make it faster."
+        what, example = "Python functions on whole groups", _MANY_GROUPS
+        fix = (
+            "Each call has a cost, so for thousands of small groups use built-in aggregates, or hand over many groups "
+            "at once. If the time is the work itself, such as a model for each group, it needs more machines."
+        )
     elif run.query and run.query.runs_python:
         what, example = "pandas UDFs", _VECTORISED
         fix = "Use built-in functions where they exist, and whole-column operations inside the UDFs that remain."

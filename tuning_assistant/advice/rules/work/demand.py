@@ -72,9 +72,8 @@ def unsplittable_input(context: Context) -> Problem | None:
         f"{show_task_time(run.longest_seconds)}. A compressed text file, or one read with multiLine or wholetext, goes "
         f"to one task whole. {spark} nodes or a smaller split size change nothing.",
         "Convert it once to Parquet, or have it written as many files. Until then, give the schema so that it is read "
-        "only once, and repartition straight after the read.",
-        example=f"# Only the read itself stays on {tasks}.\ndf = df.repartition({run.possible_slots})\n"
-        "df.write.parquet(path)  # later jobs read this copy in parallel",
+        "only once. A repartition straight after the read helps only if slow steps follow it.",
+        example=f"df.repartition({run.possible_slots}).write.parquet(path)  # later jobs read this copy in parallel",
         seconds=cost.seconds if cost else None,
         location=stage_location(run),
     )
@@ -174,6 +173,12 @@ def tiny_tasks(context: Context) -> Problem | None:
     if (cost := weigh(context, costs, WARNING_SECONDS if many else math.inf)) is None:
         return None
     run = cost.worst
+    if any(job.lists_files and run.stage.id in job.stage_ids for job in context.workload.jobs):
+        return cost.problem(
+            f"Stage {run.stage.id} runs {run.stage.tasks:,} tasks only to list the input's folders",
+            "Spark has to find the files before it can plan a read, and it uses a task for each folder.",
+            "Filter on the partition columns, or partition the table more coarsely. No shuffle setting changes this.",
+        )
     tasks = fitting_tasks(run)
     # The gain is launches that no longer happen, so what the model must confirm is the count.
     filler = next((each for each in context.stage_runs if each.stage.id == run.stage.cached_by), run)
