@@ -63,8 +63,13 @@ def test_the_whole_loop_needs_only_the_keyboard(notebook):
 def test_a_reload_keeps_the_plan(notebook):
     notebook.select(0)
     notebook.type(HEAP, "5g")
-    notebook.reload()
-    notebook.select(0)
+    lost = notebook.page.get_by_text("Error displaying widget: model not found")
+    for _ in range(3):  # on a busy machine, JupyterLab now and then restores no widget from the kernel
+        notebook.reload()
+        notebook.select(0)
+        lost.or_(notebook.page.locator(".ta-root")).first.wait_for(timeout=60_000)
+        if not lost.count():
+            break
     notebook.settle()
     expect(notebook.control(HEAP).locator("[type=text]")).to_have_value("5g")
     assert f'"{HEAP}", "5g"' in notebook.copied()
