@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,6 +20,7 @@ from tuning_assistant.model.containers import (
     settled_overhead,
     slots_per_executor,
 )
+from tuning_assistant.model.cost import Cost, cost_of
 from tuning_assistant.model.demand import DYNAMIC, Demand, can_release_executors, demand
 from tuning_assistant.model.grant import Grant, granted, taken_as_granted
 from tuning_assistant.model.kyuubi.engines import Engines, Gateway, Sharing
@@ -42,13 +42,6 @@ QUEUE = "spark.yarn.queue"
 _NODE_CHECKS = ("yarn.nodemanager.vmem-", "yarn.nodemanager.disk-health")  # these change no grant
 _MOST_EARLIER = 8
 _SLOT_KEYS = ("spark.executor.cores", "spark.executor.instances", "spark.task.cpus", "spark.dynamicAllocation.")
-
-
-class Cost(NamedTuple):
-    usd: float
-    low: float
-    high: float
-    basis: Note
 
 
 class Predictor:
@@ -380,23 +373,7 @@ class Prediction:
     @property
     def cost(self) -> Cost | None:
         """What the executors and the ApplicationMaster cost while jobs run."""
-        if self.snapshot.price is None or (runtime := self.runtime) is None:
-            return None
-        return self.cost_of(runtime)
-
-    def cost_of(self, runtime: work.Runtime, driver: Resources = NOTHING) -> Cost | None:
-        usage, cluster, price = runtime.usage, self.cluster, self.snapshot.price
-        if price is None:
-            return None
-        # Under the memory-only calculator YARN books one vcore for a container, whatever it runs.
-        vcores = self.executor.vcores if cluster is None or cluster.counts_vcores else 1
-        am = Resources(self.grant.am_mb, int(self.am is not None)).at_least(driver)
-        mb_seconds = usage.executor_seconds * self.grant.container_mb + usage.seconds * am.memory_mb
-        vcore_seconds = usage.executor_seconds * vcores + usage.seconds * am.vcores
-        times = (runtime.seconds, runtime.low, runtime.high) if self.changes_anything else (usage.seconds,) * 3
-        likely, low, high = (each / (usage.seconds or 1) for each in times)
-        hours = price.worker_hours(mb_seconds, vcore_seconds)
-        return Cost(hours * likely * price.usd, hours * low * price.low, hours * high * price.high, price.basis)
+        return cost_of(self, self.runtime) if self.snapshot.price and self.runtime else None
 
     @cached_property
     def memory(self) -> work.Memory | None:

@@ -241,6 +241,13 @@ def test_a_step_that_drops_a_few_duplicates_is_not_to_be_removed():
     quiet("idle-dedup", with_plans("idle-dedup", dropping))
 
 
+def test_counting_distinct_rows_is_a_check_and_no_waste():
+    def only_counting(each, _):
+        return replace(each, functions=("count",), columns=()) if each.functions else each
+
+    quiet("idle-dedup", with_plans("idle-dedup", only_counting))
+
+
 def test_a_merges_source_is_not_taken_for_its_target():
     source = (Operator(name="BatchScan", table="events", metrics={"rows": 10**9}),)
     snapshot = recording("iceberg-rewrite")[0][0]._predictor.snapshot

@@ -406,6 +406,20 @@ def test_inferring_a_schema_follows_the_split_size(spark, tmp_path):
     assert counts == [stage.tasks for stage in second.stages] == [7, 7]
 
 
+def test_listing_a_tables_folders_follows_no_shuffle_setting(spark):
+    spark.range(400).selectExpr("id", "id % 40 as day").coalesce(1).write.partitionBy("day").saveAsTable("days")
+
+    def frame():
+        spark.catalog.refreshTable("days")
+        return spark.table("days").groupBy("id").count()
+
+    fixed = {"spark.sql.adaptive.enabled": "false"}
+    before, first = observed(spark, "listing", frame, fixed | {PARTITIONS: "40"})
+    after, second = observed(spark, "listing again", frame, fixed | {PARTITIONS: "5"})
+    counts = [plan.tasks for plan in Replayer(first, before).plan_stages(after, CORES)]
+    assert first.jobs[0].lists_files and counts == [stage.tasks for stage in second.stages] == [40, 3, 5]
+
+
 def test_dropped_tasks_are_reported(spark):
     _, workload = observed(spark, "many", lambda: spark.range(0, 150, 1, 150))
 

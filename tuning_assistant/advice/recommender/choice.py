@@ -18,6 +18,7 @@ from tuning_assistant.advice.recommender.search import (
 )
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.containers import slots_per_executor
+from tuning_assistant.model.cost import cost_of
 from tuning_assistant.model.demand import INSTANCES
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.model.work import Runtime
@@ -156,7 +157,7 @@ def _cost(plan: Prediction, runtime: Runtime | None = None) -> float:
         return 0.0
     usage, settings = runtime.usage, plan.settings
     driver_mb = settings.size_mb("spark.driver.memory")
-    if priced := plan.cost_of(runtime, Resources(driver_mb, 1)):
+    if priced := cost_of(plan, runtime, Resources(driver_mb, 1)):
         return priced.usd
     core_hours = (usage.slot_seconds_held * settings.integer("spark.task.cpus") + usage.seconds) / 3600
     gib_hours = (usage.executor_seconds * plan.grant.container_mb + usage.seconds * driver_mb) / 1024 / 3600
