@@ -10,6 +10,7 @@ from tuning_assistant.snapshot.workload import Query, Workload
 from tuning_assistant.units import listed
 
 _SAME_ROWS = 1.1
+_UNEVEN_DOUBT = 0.04  # as a power of the growth
 _TELLING_SHARE = 0.01  # of all rows, under which a table's change explains nothing
 
 
@@ -35,6 +36,11 @@ class Growth(NamedTuple):
             if len(named) < len(before):
                 return cls(now / was, named)
         return cls(1 if _is_same(in_all) else in_all)
+
+    @property
+    def doubt(self) -> float:
+        """How much wider a range is where only some tables grow, since their part in each stage is an estimate."""
+        return max(self.times, 1 / self.times) ** _UNEVEN_DOUBT if self.tables else 1
 
     def in_all(self, table_rows: Mapping[str, int]) -> float:
         """Return how the rows of all the tables together grow."""

@@ -106,6 +106,7 @@ class Replayer:
         weight = sum(stage_seconds) or 1.0
         down = sum(seconds * load.least for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
         up = sum(seconds * load.most for seconds, load in zip(stage_seconds, loads, strict=True)) / weight
+        down, up = down / self._growth.doubt, up * self._growth.doubt
         waits = sum(fit.wait_seconds for fit in fits) if capacity else 0.0
         ramping = supply.ramps and supply.ramps * self.executors.startup[0] / 2
         driver_change = sum(plan.driver_seconds for plan in plans)
