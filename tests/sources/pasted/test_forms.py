@@ -1,5 +1,6 @@
 """Every form gives the same settings, however it was saved or typed."""
 
+import html
 import re
 
 import pytest
@@ -19,6 +20,11 @@ MANGLED = {
     "long dashes": lambda text: re.sub(r"(?<= )--(?=[a-z])", "\u2013", text),
     "fence": lambda text: f"Here's what I have:\n```text\n{text}```\nAny ideas?",
     "quoted reply": lambda text: re.sub(r"(?m)^", "> ", text),
+    "Slack's export": lambda text: re.sub(r"(?m)^", "&gt; ", html.escape(text, quote=False)),
+    "indented": lambda text: re.sub(r"(?m)^", "    ", text),
+    "CI log": lambda text: re.sub(r"(?m)^", "2026-03-01T10:00:00.1234567Z ", text),
+    "Compose": lambda text: re.sub(r"(?m)^", "spark-1  | ", text),
+    "Airflow": lambda text: re.sub(r"(?m)^", "[2026-03-01, 10:00:00 UTC] {bash.py:57} INFO - ", text),
     "no last newline": str.rstrip,
     "twice": lambda text: text + "\n" + text,
 }
@@ -63,3 +69,41 @@ def test_public_configuration_files(corpus):
     assert (dataproc.conf["spark.executor.memory"], dataproc.pasted.workers) == ("12022m", 2)
     for path in (corpus / "conf").glob("*/*"):
         assert not read_text(path.read_text()).pasted.faults, path
+
+
+PLAN = """== Physical Plan ==
+BroadcastNestedLoopJoin Inner BuildRight (4)
+:- Scan parquet  (1)
++- BroadcastExchange (3)
+   +- Scan parquet  (2)
+
+
+(1) Scan parquet
+Output [1]: [id#1L]
+Location: InMemoryFileIndex [file:/data/points]
+
+(2) Scan parquet
+Output [1]: [top#2L]
+Location: InMemoryFileIndex [file:/data/zones]
+
+(3) BroadcastExchange
+Input [1]: [top#2L]
+
+(4) BroadcastNestedLoopJoin
+Join type: Inner
+Join condition: (id#1L < top#2L)
+"""
+
+
+@pytest.mark.parametrize("name", ["CRLF", "quoted reply", "Slack's export", "CI log", "Compose", "Airflow", "indented"])
+def test_a_plan_is_the_same_behind_any_prefix(name):
+    (plan,) = read_text(PLAN).pasted.plans
+    assert {each.table for each in plan} >= {"points", "zones"}
+    assert read_text(MANGLED[name](PLAN)).pasted.plans == (plan,)
+
+
+def test_a_command_in_backticks_and_a_setting_end_where_the_sentence_goes_on():
+    said = read_text("I ran `spark-submit --executor-memory 8g etl.py` and then tried --executor-memory 16g, no luck")
+    assert [each.value for each in said.pasted.asked] == ["8g"]
+    said = read_text("set spark.sql.shuffle.partitions=2000? or spark.executor.memoryOverhead=2g.")
+    assert said.conf == {"spark.executor.memoryOverhead": "2g"}

@@ -1,6 +1,8 @@
-"""Undo what editors, chat tools, Airflow and Livy do to text."""
+"""Undo what editors, chat tools, CI, Airflow and Livy do to text."""
 
+import html
 import re
+import textwrap
 from collections.abc import Iterator
 
 from tuning_assistant.snapshot.notes import Note, note
@@ -26,7 +28,13 @@ _PROMPT = re.compile(
       | \d{1,3}:\ jdbc:\S{1,200}>|(?:\(\S{1,40}\)\ )?\[?[\w.-]{1,40}@[\w.-]{1,80}[:\ ][^\s$\#]{0,200}[$\#](?=\s))\ ?""",
     re.VERBOSE,
 )
-_AIRFLOW = re.compile(r"\s*\[\d{4}-\d\d-\d\d[^\]]{0,40}\] \{\{?[^}]{1,80}\}\}? [A-Z]{4,8} - ")
+# What Airflow, a CI job or kubectl, and Docker Compose put before every line. One may wrap another.
+_PREFIXES = re.compile(
+    r"""^(?:[ \t]{0,20}\[\d{4}-\d\d-\d\d[^\]\n]{0,40}\]\ \{\{?[^}\n]{1,80}\}\}?\ [A-Z]{4,8}\ -(?:\ |$)
+        | \[?\d{4}-\d\d-\d\dT[\d:.]{8,20}Z\]?(?:\ |$)
+        | [\w-]{1,60}[-_]\d{1,3}\ {2,40}\|(?:\ |$)){1,3}""",
+    re.VERBOSE | re.M,
+)
 # The fields in which Livy, YARN, Jupyter and log services keep text.
 _LOG_FIELD = re.compile(
     rf"""(["'])(?:log|logs|diagnostics|message|msg|traceback|evalue|stderr|stdout|textPayload)\1\s*:\s*
@@ -40,9 +48,15 @@ _SETTING = re.compile(
 _MAX_WRAPPINGS = 3
 
 
+def without_prefixes(text: str) -> str:
+    text = text.translate(_INVISIBLE).replace("\r\n", "\n").replace("\r", "\n")
+    is_escaped = re.search(r"^&gt;", text, re.M)  # a quotation in Slack's exports
+    return textwrap.dedent(_PREFIXES.sub("", html.unescape(text) if is_escaped else text))
+
+
 def plain_lines(text: str) -> tuple[list[tuple[int, str]], list[Note]]:
     """Return the unwrapped lines, each with the number that it had in the text, and a note on what was mended."""
-    text = _SURROGATE.sub("?", text).translate(_INVISIBLE).replace("\r\n", "\n").replace("\r", "\n")
+    text = _SURROGATE.sub("?", text)
     mended = _LONG_DASH.sub("--", text.translate(_TYPOGRAPHY))
     notes = [note("pasted-typography")] if mended != text else []
     mended = _LOST_BREAK.sub(" ", _CONTINUATION.sub(r"\\", mended))
@@ -71,9 +85,9 @@ def _split(text: str, first: int) -> Iterator[tuple[int, str]]:
 
 
 def _bare(line: str) -> str:
-    for wrapper in (_AIRFLOW, _AIRFLOW, _PROMPT):  # Airflow wraps its own lines when a task is a subprocess
-        if match := wrapper.match(line):
-            line = line[match.end() :]
+    line = _PREFIXES.sub("", line)  # of a log that was kept in a field
+    if prompt := _PROMPT.match(line):
+        line = line[prompt.end() :]
     line = _FENCE.sub("", line)
     inner = line.strip()
     return inner[1:-1] if inner.count("`") == 2 and inner[0] == inner[-1] == "`" else line

@@ -61,7 +61,10 @@ def read_statements(document: Document) -> None:
     for match in _SET.finditer(document.text):
         before = _before(document, match).rstrip()
         # "... or set spark.x=1" in an error is advice. A statement starts a line or a string, or follows another.
-        if (not before or before[-1] in ";\"'" or before == "%sql") and not before.lstrip().startswith(("#", "//")):
+        starts = (not before or before[-1] in ";\"'" or before == "%sql") and not before.lstrip().startswith(
+            ("#", "//")
+        )
+        if starts and not _MENTION.search(match[2].partition(" --")[0]):  # a sentence may go on to a second setting
             value = match[2].partition(" --")[0].strip().strip("'")
             unknown = not value or has_hole(value) or "{" in value or "$" in value
             is_late = match[1].startswith(

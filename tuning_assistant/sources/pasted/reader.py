@@ -70,8 +70,8 @@ def read_text(text: str) -> Snapshot:
             f"The text has {len(text):,} characters, and at most {MAX_CHARS:,} are read. "
             "Paste the command and the part around the first error."
         )
-    text, plans = printed_plans(text)
-    document = Document(*noise.plain_lines(text))
+    rest, plans = printed_plans(noise.without_prefixes(text))
+    document = Document(*noise.plain_lines(rest))
     whole = document.text
     clusters.read_cluster(document)
     for reader in (hadoop_xml.read_xml, commands.read_commands, properties.read_comments, jdbc.read_urls):

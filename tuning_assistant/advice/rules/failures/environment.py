@@ -15,7 +15,8 @@ _WRAPPER = re.compile(
     r".*?(?=\S+(?:Exception|Error)\b|$)"
 )
 _NOT_RAISED = re.compile(r"(java|scala|org|com|io|py4j)\.|Py4J|.*PythonException")
-_ROUTINE = re.compile(r"\b(INFO|DEBUG)\b(?!.*(User class threw|diagnostics))")
+# A refused setting has a rule among those on settings.
+_ROUTINE = re.compile(r"\b(INFO|DEBUG)\b(?!.*(User class threw|diagnostics))|Cannot modify the value of")
 
 
 @failure_rule(
