@@ -93,3 +93,8 @@ def test_the_java_options_that_spark_adds_are_no_change():
     keys = ("spark.driver.extraJavaOptions", "spark.executor.extraJavaOptions")
     logged, live = dict(zip(keys, (added, f"{added} -Xss4m"), strict=True)), {keys[1]: "-Xss4m"}
     assert ta.compare(*(ta.Tuner(run(stage([1], 1), conf=conf)) for conf in (logged, live))).changes.empty
+
+
+def test_two_shells_are_not_the_same_work_for_their_name(corpus):
+    runs = (ta.load(next(corpus.glob(f"eventlogs/*/rp_{kind}_eventlog*"))) for kind in ("nosql", "sql"))
+    assert ta.compare(*runs)._difference.obstacle.kind == "other-work"

@@ -147,3 +147,11 @@ def test_an_old_application_does_not_stretch_the_period(survey):
     period = Period(joined([], listed, cluster), cluster, None, None, [], None, None, (70 * day, 2**62))
     assert "held 50% of the cluster" in repr(Survey(period, []))
     assert Survey(period, []).what_if().utilization_before == pytest.approx(0.5, abs=0.01)
+
+
+def test_no_worker_is_called_spare_on_a_cluster_that_could_not_run_the_work(corpus):
+    small = ta.describe(nodes=[ta.Node(machine="n2-standard-8", count=4)])  # its executors had 50 GiB
+    survey = ta.survey(next(corpus.glob("eventlogs/*/*q72*")), cluster=small)
+    assert "nothing can be replayed" in " ".join(survey.notes) and "could go" not in survey._repr_html_()
+    with pytest.raises(ta.TuningError, match="would not start"):
+        survey.fewest_workers()

@@ -82,3 +82,7 @@ def test_only_the_part_of_a_stream_that_lies_in_the_period_counts():
     (stream,) = joined([], [Listed(id="a", started_at=START, ended_at=START + 180 * day_ms)], None)
     period = Period([stream], None, None, None, [], None, None, (START + 173 * day_ms, 2**62))
     assert period.share_inside(stream) == pytest.approx(7 / 180)
+
+
+def test_an_executor_with_a_gpu_keeps_its_heap():
+    assert proposed(run(LIGHT, conf={HEAP: "16g", "spark.executor.resource.gpu.amount": "1"})) == {}

@@ -14,6 +14,10 @@ Identity = tuple[str, ...]
 _SIMILAR_CODE, _SIMILAR_SHAPE, _SAME_SHAPE = 0.6, 0.5, 0.75
 _SIMILAR_SIZE = 10
 _FINGERPRINT_PARTS = 40
+# Every notebook or shell of one kind has the same name.
+SHELL_NAME = re.compile(
+    r"py?spark-?shell|spark[ -]shell|livy-session|zeppelin|sparklyr|sparksql::|kyuubi_|jupyter", re.I
+)
 
 
 def identity(operator: Operator) -> Identity | None:
@@ -81,8 +85,10 @@ def reads_the_same(before: Snapshot, after: Snapshot) -> bool:
     telling = {part for part in old & new if len(part) > 1 and part[0] != "computes"}
     if has_plans:
         return bool(telling)
-    is_named_alike = before.conf.get("spark.app.name") == after.conf.get("spark.app.name")
-    return is_named_alike or bool(old & new) or _are_alike_in_size(before.work, after.work, 2)
+    name = before.conf.get("spark.app.name", "")
+    is_named_alike = name == after.conf.get("spark.app.name", "") and not SHELL_NAME.match(name)
+    reads_alike = before.work.totals.input_records > 0 and _are_alike_in_size(before.work, after.work, 2)
+    return is_named_alike or before.app_id == after.app_id or bool(old & new) or reads_alike
 
 
 def same_jobs(whole: Workload, part: Workload) -> list[int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from tuning_assistant.advice.survey.period import Period
@@ -41,7 +41,8 @@ def headline(period: Period, replays: Replays) -> list[str]:
     held, known = use.held.sum(), (use.busy + use.idle).sum()
     whole = sum(period.amount(app) * period.share_inside(app) for app in period.apps)
     what = f"the queue {period.queue}" if period.queue else "the cluster"
-    amount = f"{use.held.mean() / use.size:.0%} of {what}" if use.size else hours(period, whole)
+    full = use.held.mean() / use.size if use.size else 0
+    amount = f"{full:.0%} of {what}" if full >= 0.01 else hours(period, whole)
     lines = [f"{counted(len(period.apps), 'application')} held {amount}."]
     if known:
         of = "that" if known > 0.95 * held else "what those with a log held"
@@ -53,8 +54,8 @@ def headline(period: Period, replays: Replays) -> list[str]:
         )
     if fixable := [job for job in period.jobs[:JOBS_SHOWN] if freed(period, job)]:
         total = sum(freed(period, job) * fmean(map(period.share_inside, job.runs)) for job in fixable)
-        share = total / (whole or 1)
-        lines.append(f"Smaller settings for {counted(len(fixable), 'job')} would free {share:.0%} of what was held.")
+        share, held_in = total / (whole or 1), "cores that were held" if period.in_cores else "memory that was held"
+        lines.append(f"Smaller settings for {counted(len(fixable), 'job')} would free {share:.0%} of the {held_in}.")
     if period.price:
         total_usd = sum((app.usd(period.price) or 0) * period.share_inside(app) for app in period.apps)
         lines.append(f"The applications' share of the cluster's cost was {usd(total_usd)}.")
@@ -62,9 +63,11 @@ def headline(period: Period, replays: Replays) -> list[str]:
 
 
 def notices(period: Period, replays: Replays, skipped: int) -> list[str]:
-    lines = worded([*period.notes, *replays.notes])
+    lines = worded([*period.notes, *replays.notes, *replays.misfit_notes])
     if skipped:
-        lines.append(f"{counted(skipped, 'file')} could not be used. The table `skipped` says why.")
+        lines.append(
+            f"{counted(skipped, 'file')} could not be used. The table `skipped` says why (--csv --table skipped)."
+        )
     if period.apps and period.cluster is None:
         lines.append(
             "The cluster is not known, so sizes are not rounded and nothing can be replayed. "
@@ -105,7 +108,7 @@ def job_rows(period: Period, most: int) -> list[dict[str, Any]]:
             "name": cut(job.name, 80),
             "runs": len(job.runs),
             "failed": sum(run.summary.outcome == "failed" for run in job.runs),
-            "seconds": show_seconds(sum(run.seconds for run in job.runs) / len(job.runs)),
+            "seconds": show_seconds(median(run.seconds for run in job.runs)),
             "trend": _trend(job.trend),
             "held": hours(period, sum(map(period.amount, job.runs))),
             "usd": period.price and usd(sum(run.usd(period.price) or 0 for run in job.runs)),
@@ -193,7 +196,7 @@ def as_text(period: Period, replays: Replays, skipped: int) -> str:
             f"{counted(row['runs'], 'run')} of {row['seconds']}",
             row["held"],
             row["usd"],
-            row["idle"] and f"{row['idle']} idle",
+            row["idle"] and f"executors {row['idle']} idle",
         ]
         lines.append(f"{number:>2}. {row['name']}: {', '.join(filter(None, facts))}. {row['trend']}".rstrip())
         if row["settings"]:

@@ -37,7 +37,7 @@ LEAST_HEAP_PER_SLOT_MB = 512  # user objects, which no metric shows
 
 
 def core_choices(today: Prediction) -> list[int]:
-    if _keeps_its_size(today):
+    if keeps_its_size(today):
         return [today.executor.vcores]
     task_cpus = today.settings.integer("spark.task.cpus")
     choices = {slots * task_cpus for slots in _SLOT_CHOICES} | {today.executor.vcores}
@@ -62,7 +62,7 @@ def keeping_memory(today: Prediction, cores: int) -> Changes:
 def needed_memory(today: Prediction, trial: Prediction) -> Changes:
     """Return the trial's executor with the memory that the work was seen to need; unmeasured parts stay."""
     executor, replayer = trial.executor, today.replayer
-    if replayer is None or _keeps_its_size(today):
+    if replayer is None or keeps_its_size(today):
         return {}
     slots = slots_per_executor(trial.settings)
     need = replayer.memory(trial.settings, Capacity(max(trial.grant.executors, 1), slots))
@@ -160,7 +160,7 @@ def _slot_ratio(today: Prediction, cores: int) -> float:
     return (cores // today.settings.integer("spark.task.cpus")) / slots_per_executor(today.settings)
 
 
-def _keeps_its_size(today: Prediction) -> bool:
+def keeps_its_size(today: Prediction) -> bool:
     """GPUs tie tasks to executors and pin memory that no metric shows. Dataproc Serverless refuses most sizes."""
     return today.snapshot.is_serverless or any(
         key.startswith("spark.executor.resource.") for key in today.settings.conf

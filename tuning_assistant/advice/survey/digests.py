@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from tuning_assistant.advice.recommender.shapes import keeps_its_size
 from tuning_assistant.advice.summary import summarise
 from tuning_assistant.analysis.holdings import Holdings, holdings
 from tuning_assistant.errors import SourceError, TuningError
@@ -85,6 +86,7 @@ def _with_work(found: Digest, today: Prediction, planned: Prediction, workload: 
         held = held._replace(executors=[(begun_at, ended_at)])
         executor = replace(executor, memory_mb=settings.size_mb("spark.driver.memory"), vcores=max(local.cores, 1))
     task_cpus, memory = settings.integer("spark.task.cpus"), today.memory
+    may_resize = memory and (memory.ran_out_of_heap or not keeps_its_size(today))
     busy = _busy(workload, begun_at, ended_at) * task_cpus
     steps = _steps(planned, workload, held, ended_at)
     launches = [stage.launched_at for stage in workload.stages if stage.launched_at]
@@ -106,7 +108,7 @@ def _with_work(found: Digest, today: Prediction, planned: Prediction, workload: 
         keeps_executors=keeps_executors(settings, workload.stages),
         caches=any(stage.cached_rdds for stage in workload.stages),
         idle_seconds=sum(max(seconds - 60, 0) for seconds, tasks in steps if not tasks),
-        heap_need_mb=memory and memory.heap_need_mb,
+        heap_need_mb=memory.heap_need_mb if memory and may_resize else None,
         overhead_need_mb=memory and memory.overhead_need_mb,
         ran_out_of_heap=bool(memory and memory.ran_out_of_heap),
         was_killed=bool(memory and memory.was_killed),

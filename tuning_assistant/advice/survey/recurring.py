@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tuning_assistant.analysis.queue_use import Surveyed
+from tuning_assistant.analysis.same_work import SHELL_NAME
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.summary import overlap
 
-_INTERACTIVE = re.compile(
-    r"py?spark-?shell|spark[ -]shell|livy-session|zeppelin|sparklyr|sparksql::|kyuubi_|jupyter", re.I
-)
 _SCHEDULED = re.compile(r"dag|task|job|flow|pipeline|azkaban", re.I)
 _PER_RUN = re.compile(r"dataproc_|livy-|oozie-|.*(run_?id|try_?number|exec_?id|execution|logical_?date)", re.I)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -51,7 +49,7 @@ def _name(app: Surveyed) -> tuple[str, str]:
     if tags := sorted(plain_name(tag) for tag in lowered if _SCHEDULED.search(tag) and not _PER_RUN.match(tag)):
         return " ".join(tags), ""
     plain = plain_name(name)
-    if _INTERACTIVE.match(name) or name == HIDDEN or (app.digest.is_notebook and plain == name):
+    if SHELL_NAME.match(name) or name == HIDDEN or (app.digest.is_notebook and plain == name):
         return f"{name or 'notebook'} {app.id.rpartition('/')[2].removeprefix('application_')}", ""
     return plain or "unnamed", user
 

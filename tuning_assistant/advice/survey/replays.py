@@ -82,6 +82,11 @@ class Replays:
 
     def what_if(self, workers: int | None, admin: Mapping[str, object], changes: Mapping[str, object]) -> Replay:
         """A replay of the unchanged period misses each application by a little, so the result is corrected by that."""
+        if self._is_another_cluster:
+            raise TuningError(
+                f"Nothing can be replayed, since YARN would not start {self._misfits[0].id} on this cluster. "
+                "Describe the workers and the queues that it ran on."
+            )
         cluster = yarn.with_settings(self._idle_cluster, admin_keys(admin))
         cluster = cluster if workers is None else yarn.with_workers(cluster, workers)
         planned = play(cluster, self._arrivals(self._by_application(changes)))[0]
@@ -97,7 +102,7 @@ class Replays:
             self._side(cluster, [pairs[app.id][1] for app in self.replayed], before.seconds),
             _job_changes({job.name: job.runs for job in self._period.jobs}, pairs),
             _job_changes(grouped(others), pairs),
-            self.notes,
+            [*self.notes, *self._told_of_misfits()],
         )
 
     def fewest_workers(
@@ -159,6 +164,25 @@ class Replays:
         ]
 
     @cached_property
+    def _misfits(self) -> list[Surveyed]:
+        """The applications that did run, in containers that the cluster as it is given would never start."""
+        pairs = zip(self._on_yarn, self._unchanged[0], strict=True)
+        return [app for app, played in pairs if app.digest.phases and played.seconds == math.inf]
+
+    @property
+    def _is_another_cluster(self) -> bool:
+        """A replay without so much of the load would find workers to spare."""
+        return sum(app.mb_seconds for app in self._misfits) > TOLERANCE * sum(app.mb_seconds for app in self._on_yarn)
+
+    @property
+    def misfit_notes(self) -> list[Note]:
+        return self._told_of_misfits() if self._is_quick else []
+
+    def _told_of_misfits(self) -> list[Note]:
+        kind = "replay-other-cluster" if self._is_another_cluster else "replay-misfits"
+        return [note(kind, count=len(self._misfits))] * bool(self._misfits)
+
+    @cached_property
     def replayed(self) -> list[Surveyed]:
         known = {app.id for app in self._on_yarn}
         if not (apps := [app for app in self._period.apps if app.id in known]):
@@ -186,14 +210,14 @@ class Replays:
     @property
     def spare_workers(self) -> tuple[int, int | None] | None:
         """Today's workers, and the fewest that would do."""
-        return (
-            (yarn.worker_count(self._idle_cluster), self.fewest_workers({}, {}, TOLERANCE)) if self._is_quick else None
-        )
+        if not self._is_quick or self._is_another_cluster:
+            return None
+        return yarn.worker_count(self._idle_cluster), self.fewest_workers({}, {}, TOLERANCE)
 
     @cached_property
     def holding_back(self) -> tuple[str, str, float] | None:
         """The queue and the limit that kept applications waiting longest, and for what share of the period."""
-        if self._period.use is None or not self._is_quick:
+        if self._period.use is None or not self._is_quick or self._is_another_cluster:
             return None
         shown = {self._paths.get(app.summary.queue) for app in self._period.apps}
         waits = {key: seconds for key, seconds in self._unchanged[1].items() if key[0] in shown}

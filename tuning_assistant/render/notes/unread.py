@@ -9,6 +9,11 @@ UNREAD = {
     "period-empty": "Only applications that ran between {since:date} and {until:date} were looked for.",
     "replay-queues": "A replay runs the applications of {queues:3} in {instead}, since the cluster has no such queue.",
     "replay-left-out": "A replay leaves out {count:#application} that held nothing on YARN.",
+    "replay-misfits": "A replay leaves {count:#application} unchanged, which this cluster would not start today.",
+    "replay-other-cluster": (
+        "YARN would not start {count:#application} on this cluster, so nothing can be replayed. "
+        "Check that these are the workers and the queues of the period."
+    ),
     "survey-demo": (
         "This is a recording from one small machine. Its queries are real, and also sleep to stand for larger ones."
     ),

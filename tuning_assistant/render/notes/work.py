@@ -1,7 +1,7 @@
 """What a run time rests on, what sets a stage's task count, and the risks to a plan's memory."""
 
 WORK = {
-    "run-failed": "The times are not compared, because the {which} run failed.",
+    "run-failed": "The times are not compared, because the {which} run failed, or a job in it did.",
     "run-interrupted": "The times are not compared, because the {which} run was interrupted.",
     "run-unfinished": "The times are not compared, because the {which} run had not finished.",
     "run-caught": "The times are not compared, because an action failed in the {which} run, and its cell went on.",

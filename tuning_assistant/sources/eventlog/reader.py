@@ -151,7 +151,8 @@ def _parts(store: Store, entry: Entry, stack: contextlib.ExitStack, gaps: list[N
         applications = {match[1] if (match := _LOG_NAME.fullmatch(one.name)) else one.name for one in listed}
         if len(applications) != 1:
             example = f"several logs. Name one, such as {safe_text(max(listed).name)}" if listed else "no log"
-            raise SourceError(f"it holds {example}")
+            is_zipped = listed and isinstance(store, _Archive)
+            raise SourceError(f"it holds {'several logs. Unpack it first' if is_zipped else example}")
         entry = max(listed, key=_attempt_number)
         if len(listed) > 1:
             gaps.append(note("log-last-attempt", count=len(listed)))
