@@ -501,4 +501,29 @@ spark.sql("CREATE OR REPLACE TABLE lake.shop.merged USING iceberg TBLPROPERTIES 
 """,
         check='min(spark.table(f"lake.shop.{name}").count() for name in ("copied", "merged"))',
     ),
+    Mistake(
+        "delta-rewrite",
+        "DELETE FROM",
+        'spark.sql("DELETE FROM copied WHERE l_partkey % 1000 = 7")',
+        'spark.sql("DELETE FROM marked WHERE l_partkey % 1000 = 7")',
+        """
+for name, marks in (("copied", False), ("marked", True), ("first", True)):
+    rows = "lineitem" if name != "first" else "lineitem LIMIT 9000"
+    spark.sql(f"CREATE TABLE {name} USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = {marks}) AS SELECT * FROM {rows}")
+    spark.table(name).count()
+spark.sql("DELETE FROM first WHERE l_partkey % 10 = 7")
+""",
+        check='min(spark.table(name).count() for name in ("copied", "marked"))',
+    ),
+    Mistake(
+        "many-jdbc-queries",
+        ".jdbc(",
+        """
+placed = spark.read.jdbc(url, "placed", column="o_custkey", lowerBound=1, upperBound=150000, numPartitions=100)
+result = placed.agg(F.count("*"), F.max("o_orderkey")).collect()
+""",
+        ("numPartitions=100", "numPartitions=2"),
+        'url = f"jdbc:derby:{scratch}/db;create=true"\n'
+        'orders.select("o_orderkey", "o_custkey").limit(400_000).write.jdbc(url, "placed")',
+    ),
 ]

@@ -19,6 +19,7 @@ from tuning_assistant.store import snapshots
 
 RECORDED = Path(__file__).with_name("recorded")
 ICEBERG = "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.9.2"
+DELTA = ("io.delta:delta-spark_2.12:3.3.2", "io.delta:delta-storage:3.3.2")
 RESET = """
 spark.catalog.clearCache()
 for key in ("autoBroadcastJoinThreshold", "adaptive.enabled", "shuffle.partitions"):
@@ -38,10 +39,12 @@ def jars(name, *artifacts):
     return f"{folder}/*"
 
 
-def with_iceberg():
+def with_lakes():
     return LOCAL | {
-        "spark.driver.extraClassPath": jars("iceberg", ICEBERG),
-        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.driver.extraClassPath": f"{jars('iceberg', ICEBERG)}:{jars('delta', *DELTA)}",
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions,"
+        "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.lake.type": "hadoop",
         "spark.sql.catalog.lake.warehouse": "lake",
@@ -96,7 +99,7 @@ def main():
     options = parser.parse_args()
     names = options.names or list(BY_NAME)
     if not options.replay:
-        with notebook(tpch(1), with_iceberg()) as kernel:
+        with notebook(tpch(1), with_lakes()) as kernel:
             kernel.run(
                 f"{WARM_UP}\nplain = lambda value: [plain(each) for each in value] if "
                 "isinstance(value, (list, tuple)) else value"

@@ -4,11 +4,10 @@ import gzip
 import sys
 
 import tuning_assistant as ta
-from tools.queries.rewrites import RECORDED, RESET, jars, portable, with_iceberg
+from tools.queries.rewrites import RECORDED, RESET, portable, with_lakes
 from tools.queries.session import WARM_UP, notebook, profiled, tpch
 from tuning_assistant.store import snapshots
 
-DELTA = ("io.delta:delta-spark_2.12:3.3.2", "io.delta:delta-storage:3.3.2")
 SPLIT, PARTITIONS = "spark.sql.files.maxPartitionBytes", "spark.sql.shuffle.partitions"
 BY_GROUP = 'orders.withColumn("lot", F.col("o_custkey") % 40)'
 SCATTERED = (
@@ -21,6 +20,8 @@ totals.groupBy("o_custkey").count().agg(F.max("count")).collect()
 totals.groupBy("o_orderpriority").agg(F.max("total")).collect()
 totals.unpersist(True)
 """
+MERGE = """spark.sql('''MERGE INTO merged_%s t USING (SELECT * FROM orders WHERE o_orderkey %% 1000 = 1) s
+ON t.o_orderkey = s.o_orderkey WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *''')"""
 # Each has what prepares it, and then the cell.
 CELLS = {
     "iceberg-read": (
@@ -37,6 +38,23 @@ CELLS = {
     "delta-compaction": (
         f'{BY_GROUP}.repartition(4).write.format("delta").partitionBy("lot").save(f"{{scratch}}/delta")',
         'spark.sql(f"OPTIMIZE delta.`{scratch}/delta`").collect()',
+    ),
+    **{
+        name: (
+            f'spark.sql("CREATE TABLE merged_{marks} USING delta TBLPROPERTIES "\n'
+            f"\"('delta.enableDeletionVectors' = {marks}) AS SELECT * FROM orders\")",
+            MERGE % marks,
+        )
+        for name, marks in (("delta-merge", False), ("delta-merge-marked", True))
+    },
+    "jdbc-write": (
+        "",
+        'orders.select("o_orderkey").limit(300_000).write.jdbc(f"jdbc:derby:{scratch}/out;create=true", "keys")',
+    ),
+    "bucketed-folders": (
+        "",
+        'orders.repartition("o_orderstatus").write.partitionBy("o_orderstatus")'
+        '.bucketBy(64, "o_custkey").saveAsTable("both")',
     ),
     "hive-read": (
         'spark.sql("CREATE TABLE texts STORED AS TEXTFILE AS SELECT * FROM orders")',
@@ -65,11 +83,7 @@ def recording(name):
 
 
 def main(names):
-    conf = with_iceberg()
-    conf["spark.driver.extraClassPath"] += f":{jars('delta', *DELTA)}"
-    conf["spark.sql.extensions"] += ",io.delta.sql.DeltaSparkSessionExtension"
-    conf["spark.sql.catalog.spark_catalog"] = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
-    with notebook(tpch(1), conf | {"spark.sql.catalogImplementation": "hive"}) as kernel:
+    with notebook(tpch(1), with_lakes() | {"spark.sql.catalogImplementation": "hive"}) as kernel:
         kernel.run(WARM_UP)
         for name in names:
             prepare, cell = CELLS[name]

@@ -44,7 +44,7 @@ def making_calls(step: Step) -> str:
 
 
 def is_write(step: Step) -> bool:
-    return step.name.startswith(("Execute Insert", "Overwrite", "AppendData", "ReplaceData", "WriteDelta"))
+    return step.name.startswith(("Execute Insert", "Overwrite", "AppendData", "ReplaceData", "WriteDelta", "WriteTo"))
 
 
 def names_in(step: Step) -> list[str]:

@@ -44,7 +44,7 @@ _WEIGHTS = {
     "SortAggregate": (6, 2),
 } | dict.fromkeys((*TRIVIAL[1:], "Coalesce", "Union", "BroadcastExchange"), (0, 0))
 _LIMITS = ("TakeOrderedAndProject", "CollectLimit", "GlobalLimit", "LocalLimit")  # these do not count their rows
-_TABLE_WRITES = ("AppendData", "OverwritePartitions", "ReplaceData", "WriteDelta")  # with no count of their files
+_TABLE_WRITES = ("AppendData", "OverwritePartitions", "ReplaceData", "WriteDelta", "WriteTo")  # with no count of files
 _WEIGHT_MS = 40e-6  # about what one of those units takes
 _DEAR_FUNCTIONS = (
     "rlike",
@@ -236,7 +236,8 @@ def _weight(step: Step, run: StageRun) -> float:
     if "written_files" in operator.metrics:
         return _WRITE_WEIGHT * rows + 1e6 * step.metric("written_files")
     if step.name.startswith(_TABLE_WRITES):
-        return _WRITE_WEIGHT * step.rows_in * max(1, *(len(each.operator.columns) / 10 for each in step.subtree()))
+        rows = step.rows_in or next((each.rows for each in step.subtree() if each.rows), 0)  # a limit counts none
+        return _WRITE_WEIGHT * rows * max(1, *(len(each.operator.columns) / 10 for each in step.subtree()))
     going_in, coming_out = _WEIGHTS.get(step.name, (1, 0))
     work = 1 + len(operator.functions) * (1 if step.name in AGGREGATES else 3) + operator.condition_chars / 50
     return (

@@ -105,6 +105,9 @@ def where_time_went(diagnosis: Diagnosis) -> str:
     runs = [run for run in context.stage_runs if run.query is None] if diagnosis.run_seconds else []
     run = max(runs, key=lambda run: run.own_seconds, default=None)
     most_seconds = max(run.own_seconds if run else 0, step.seconds if step else 0)
+    upkeep_seconds = sum(timed.job_seconds for timed in context.query_by_id.values() if timed.query.is_upkeep)
+    if upkeep_seconds > max(most_seconds, (diagnosis.run_seconds or 0) / 4, 1):
+        return f"The most time, about {show_seconds(upkeep_seconds)}, went to a table's log or to compacting it."
     if 0.1 <= most_seconds < (diagnosis.run_seconds or 0) / 10:
         return f"The time is spread over {counted(len(context.workload.jobs), 'job')}, and no step takes a tenth of it."
     if run and run.own_seconds > max(step.seconds if step else 0, 1):

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 JOINS = ("SortMergeJoin", "ShuffledHashJoin", "BroadcastHashJoin", "BroadcastNestedLoopJoin", "CartesianProduct")
+FILE_WRITE, DATABASE_WRITE = "WriteToFiles", "WriteToDatabase"  # these stand for writes that Spark's plans leave out
 AGGREGATES = ("HashAggregate", "ObjectHashAggregate", "SortAggregate")
 _STATEFUL = ("StateStore", "SessionWindowStateStore", "StreamingDeduplicate", "StreamingSymmetricHashJoin")
 

@@ -32,6 +32,10 @@ def is_python(operator: str) -> bool:
     return any(word in operator for word in ("Python", "Pandas", "InArrow"))
 
 
+def _is_delta_log(scan: Operator) -> bool:
+    return any({*pair} <= {*scan.columns} for pair in (("partitionValues", "dataChange"), ("metaData", "protocol")))
+
+
 # The actions that read only until they have enough rows, as a stage's name begins.
 _PEEKS = ("showString ", "show ", "take ", "head ", "first ", "isEmpty ", "runJob at PythonRDD")
 TRIAL = "A trial run, whose rows are thrown away"
@@ -221,7 +225,10 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_upkeep(self) -> bool:
         """Whether Delta or Iceberg made it, and not the user, to compact a table or to read its log."""
-        return bool(_UPKEEP.search(self.description))
+        reads_log = all(_is_delta_log(each) for each in self.plan if each.is_scan) and any(
+            map(_is_delta_log, self.plan)
+        )
+        return reads_log or bool(_UPKEEP.search(self.description))
 
     @property
     def hides_its_plan(self) -> bool:

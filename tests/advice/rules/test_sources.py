@@ -9,6 +9,7 @@ from tools.accuracy.real import recordings
 from tools.accuracy.real.scoring import tuner_of
 from tools.provoked.checks import fires, quiet
 from tools.queries.sources import PARTITIONS, SPLIT, recording
+from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Scan
 from tuning_assistant.sources.plans.caches import with_forgotten_caches
@@ -163,3 +164,35 @@ def test_a_released_cache_that_is_filled_again_is_not_taken_to_be_read():
     read_from = {each.id: each.cached_by for each in with_forgotten_caches(twice).stages if each.cached_by}
     filler, reader, last_reader = (each.id for each in work.stages if each.tasks == 200)
     assert read_from == {reader: filler, last_reader: filler, reader + later: filler + later}
+
+
+def test_a_merge_into_delta_is_told_to_mark_rows_only_while_it_copies_them():
+    assert "1.5 million rows of default.merged_false are rewritten, to change 1,500" in (
+        fires("delta-rewrite", recording("delta-merge")).title
+    )
+    assert not recording("delta-merge-marked").diagnose()
+
+
+@pytest.mark.parametrize(("name", "write"), [("delta-merge", "WriteToFiles"), ("jdbc-write", "WriteToDatabase")])
+def test_a_write_that_the_plan_leaves_out_gets_its_time(name, write):
+    assert diagnose(recording(name)._predictor).costliest.name == write
+
+
+def test_deltas_own_caches_are_not_the_users():
+    snapshot = snapshot_of("delta-merge")
+    stages = tuple(replace(each, cached_rdds=(each.id,)) for each in snapshot.work.stages)
+    stages = tuple(each for each in stages if "DeltaOperation" in each.name)
+    quiet("cache-unused", replace(snapshot, workload=replace(snapshot.work, stages=stages, is_selection=False)))
+
+
+def test_buckets_in_folders_are_named_and_three_keys_are_not_hashed_into_two_partitions():
+    tuner = recording("bucketed-folders")
+    assert "fewer buckets" in fires("small-writes", tuner).fix
+    assert PARTITIONS not in tuner.recommend("fastest").changes
+    assert "only 3 keys" in repr(tuner.what_if({PARTITIONS: 2, "spark.sql.adaptive.coalescePartitions.enabled": False}))
+
+
+def test_a_skewed_jdbc_read_is_told_to_mend_its_bounds():
+    tasks = [Took(0.2, rows=100)] * 7 + [Took(60, rows=10**7)]
+    query = Query(id=0, scans=(Scan(format="jdbc", stage_id=0),))
+    assert "lowerBound" in fires("skew", run(stage(tasks, 16), query=query)).fix

@@ -143,6 +143,8 @@ class Search:
                 trial = self.filled(shape | base | option)
                 if trial and output_files(trial) > output_files(full):
                     continue  # every later reader would pay for the gain
+                if trial and any(each.note and each.note.kind == "keys-may-collide" for each in trial.stages):
+                    continue  # the gain would be a matter of luck
                 if trial and trial.other_sample and not full.other_sample:
                     continue
                 if trial and warnings(trial) and _task_mb(trial) > _task_mb(best) * _WORSE_SPILL:

@@ -34,6 +34,7 @@ class Shuffle(NamedTuple):
     follows_settings: bool
     is_range: bool
     row_bytes: int = 0  # before they are compressed
+    columns: tuple[str, ...] = ()
     keys: float = math.inf  # the most partitions that one task reaches, where few keys are seen to limit that
 
     def blocks(self, writers: int, partitions: int, growth: float) -> float:
@@ -127,7 +128,7 @@ def _shuffle(query: Query, place: int, writer: int, stage: Stage) -> Shuffle:
     count = exchange.count or 1
     follows = follows_settings(exchange, query)
     rows, row_bytes = totals.shuffle_write_records, exchange.metrics.get("bytes", 0)
-    shuffle = Shuffle(place, writer, rows, count, follows, exchange.mode == "range", row_bytes)
+    shuffle = Shuffle(place, writer, rows, count, follows, exchange.mode == "range", row_bytes, exchange.keys)
     most_files = totals.shuffle_write_ms / 1000 / _LEAST_FILE_SECONDS
     if count <= _BYPASS_PARTITIONS and most_files < shuffle.blocks(stage.tasks, count, 1) / 2:
         return shuffle._replace(keys=max(most_files / stage.tasks, 1))
@@ -159,6 +160,15 @@ def folders_written(flow: Flow) -> int:
         return 0
     counts = ((each.metrics.get("written_files"), each.metrics.get("written_partitions")) for each in flow.operators)
     return next((files for files, folders in counts if files and files == folders), 0)
+
+
+def folders_shuffled(flow: Flow) -> int:
+    """Return how many keys a write's rows were shuffled by, if those are its folders, whatever files each then got."""
+    if folders := folders_written(flow):
+        return folders
+    sorted_by = next((each.keys for each in flow.operators if each.name == "Sort" and each.mode == "bucket"), ())
+    is_by_folder = flow.reads and len(keys := flow.reads[0].columns) == 1 and keys == sorted_by[:1] != sorted_by
+    return max((each.metrics.get("written_partitions", 0) for each in flow.operators), default=0) if is_by_folder else 0
 
 
 def writing_seconds(shuffle: Shuffle, writers: int, partitions: int, growth: float) -> float:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from tuning_assistant.spark.catalog import (
     ADAPTIVE,
     ADVISORY_SIZE,
@@ -68,6 +70,13 @@ def are_alike(one: Shape, other: Shape) -> bool:
         return False
     ratios = [size / was for (_, size), (_, was) in zip(one, other, strict=True) if was]
     return max(ratios, default=1) <= 1.05 * min(ratios, default=1)
+
+
+@lru_cache(maxsize=256)
+def hashed(keys: int, partitions: int) -> Shape:
+    """Return the usual sizes of the partitions that a few equal keys are hashed into, where some may get none."""
+    dealt = np.random.default_rng(0).multinomial(keys, [1 / partitions] * partitions, 500)
+    return tuple((1, size) for size in np.sort(dealt)[:, ::-1].mean(axis=0).tolist())
 
 
 def padded(shape: Shape, tasks: int) -> Shape:

@@ -14,12 +14,13 @@ from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.growth import Growth
 from tuning_assistant.model.work.layouts import Layout, layouts_of
 from tuning_assistant.model.work.results import CAVEAT
-from tuning_assistant.model.work.shuffles import Flow, folders_written, follows_settings, keeps_state
+from tuning_assistant.model.work.shuffles import Flow, folders_shuffled, folders_written, follows_settings, keeps_state
 from tuning_assistant.model.work.splits import (
     ROW_GROUP_BYTES,
     Shape,
     ShuffleRule,
     are_alike,
+    hashed,
     padded,
     task_count,
 )
@@ -40,8 +41,10 @@ _MERGES_CACHES = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its own
 _TELLING_FRACTION = 0.25  # of a task
 _FEW_KEYS = 32  # a stage with as many tasks has shown that its keys can be divided
+_COLLIDING = 4  # partitions for each key, under which keys often share one
 _OVER_TARGET = 1.6
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
+_SKIPPED_RATIO = 100
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
 
 
@@ -253,6 +256,8 @@ class StagePlanner:
                 if task_count(filled) < task_count(likely):
                     shape = padded(filled, task_count(likely))
                     plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
+                elif _skips_most_files(one.stage, flow):
+                    shape = ()  # the rows stay where they were seen to be
             if plan.divisible and 1.5 * low < tasks and not all(layout.splittable for layout in one.layouts):
                 plan = plan._replace(note=note("may-not-split", about=CAVEAT, stage=plan.stage_id, count=low))
         elif plan.kind == "shuffle" and _has_few_keys(one.stage, flow, old.shuffle):
@@ -284,6 +289,14 @@ class StagePlanner:
             low, high = min(seen, tasks), max(seen, tasks)
         else:
             return plan
+        keys_seen = seen if plan.has_few_keys and seen <= _FEW_KEYS else 0
+        if plan.kind == "shuffle" and (count := folders_shuffled(flow) or keys_seen) > 1:
+            partitions = new.shuffle.partitions
+            if partitions < min(old.shuffle.partitions, _COLLIDING * count, _FEW_KEYS) and tasks == partitions:
+                shape, plan = (
+                    hashed(count, tasks),
+                    plan._replace(note=note("keys-may-collide", about=CAVEAT, count=count)),
+                )
         return StagePlan(
             plan.stage_id, plan.name, plan.kind, seen, tasks, low, high, plan.note, plan.attempt, shape, plan.divisible
         )
@@ -294,6 +307,12 @@ def _grows_with_data(cause: str, stage: Stage) -> bool:
         return 0 < stage.totals.input_bytes < stage.tasks * 2 * ROW_GROUP_BYTES["parquet"]
     # BigQuery is not read through a file system, so Spark counts none of its bytes.
     return cause == "bigquery-source" or (cause in _GROW_WITH_DATA and stage.totals.input_bytes > 0)
+
+
+def _skips_most_files(stage: Stage, flow: Flow) -> bool:
+    """Whether a filter let many tasks read only footers, so that the files' sizes say nothing of the work."""
+    read = stage.spread.read_bytes if stage.spread else (0,) * (MEDIAN + 1)
+    return any(each.pushed for each in flow.operators) and read[MEDIAN - 1] * _SKIPPED_RATIO < read[-1]
 
 
 def _merges_top_rows(stage: Stage, query: Query) -> bool:

@@ -104,6 +104,7 @@ WORK = {
     "join-would-not-sort": "A join would still shuffle both sides, but AQE would then broadcast {tables:3}.",
     "join-would-not-shuffle": "A join would broadcast {tables:3} from the start, with no shuffle before that.",
     "join-would-shuffle-first": "A join would shuffle both sides first, and only then would AQE broadcast {tables:3}.",
+    "keys-may-collide": "A stage has only {count} keys, which so few partitions may well put into the same task.",
     "may-have-few-keys": (
         "A window is divided by {keys:3}. If that has only a few values, more tasks will not speed it up, "
         "and it may spill."

@@ -10,6 +10,7 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.privacy.text import safe_text
 from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.plans import DATABASE_WRITE, FILE_WRITE
 from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload, is_python
 from tuning_assistant.sources.plans.nodes import Node, in_order
 from tuning_assistant.sources.plans.operators import operators, short_name
@@ -36,6 +37,7 @@ _OTHER_SOURCES = {
     "iceberg": r" \[filters=|number of (result data files|file splits read)",
     "kafka": r"\bKafka(Relation\(|SourceProvider\$)",
 }
+_WRITES = re.compile(r"Execute |Write|Append|Overwrite|Replace|\w*Create|\w*Insert|Gpu\w*(Writ|Execute)")
 
 
 def stages_by_query(workload: Workload) -> dict[int, list[Stage]]:
@@ -63,7 +65,7 @@ def read_query(
     return Query(
         id=query_id,
         settings=known,
-        plan=operators(root, stages) if root else (),
+        plan=operators(_with_its_write(root, nodes, stages), stages) if root else (),
         operators=dict(Counter(_operator(node.name) for node in nodes)),
         scans=_scans(plan, nodes, stages),
         shuffle_partitions=governed,
@@ -71,6 +73,17 @@ def read_query(
         largest_broadcast_bytes=max(broadcasts, default=0),
         python_stages=tuple(sorted(in_python)),
     )
+
+
+def _with_its_write(root: Node, nodes: Sequence[Node], stages: Sequence[Stage]) -> Node:
+    """Delta, JDBC and file sinks write a query's rows outside its plan, whose time would then go to the read."""
+    if any(_WRITES.match(node.name) for node in nodes):
+        return root
+    if any(stage.totals.output_bytes for stage in stages):
+        return Node(FILE_WRITE, children=[root])
+    is_saved = any(stage.name.startswith(("jdbc ", "save ")) for stage in stages)
+    hands_over_rows = any(node.name == "DeserializeToObject" for node in nodes[:3])
+    return Node(DATABASE_WRITE, children=[root]) if is_saved and hands_over_rows else root
 
 
 def with_latest_settings(snapshot: Snapshot) -> Snapshot:

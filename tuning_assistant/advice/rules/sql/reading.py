@@ -11,14 +11,12 @@ from tuning_assistant.advice.rules.sql.suspects import (
     STAGE_SYMPTOMS,
     Suspect,
     frame,
-    idle_share,
     query_rule,
     quoted,
     seconds_of,
     severity_of,
     steps,
 )
-from tuning_assistant.advice.rules.work.partitioning import MOST_CONNECTIONS
 from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.snapshot.workload import is_python
@@ -28,7 +26,6 @@ PRUNED_SHARE, SELECTIVE_SHARE = 0.35, 0.2  # of the rows, the most that such a f
 SELECTIVE_JOIN_SHARE = 0.01
 LONG_CONDITION_CHARS = 1000
 WIDE_COLUMNS, WIDE_CACHE_COLUMNS = 50, 8
-JDBC_ROWS = 10**5
 _TEXT = ("Scan csv", "Scan json")
 # A comparison with one of these around a column can usually be written without it.
 _REVERSIBLE = {
@@ -107,7 +104,7 @@ def no_pruning(context: Context) -> Iterator[Suspect]:
 
 @query_rule(
     "filter-not-pushed",
-    threshold="A filter that keeps 20% or less of a Parquet, ORC or JDBC scan, with a function around the column",
+    threshold="A filter that keeps 20% or less of a Parquet, ORC, Iceberg or JDBC scan, by a function of the column",
     fix="Compare the bare column",
 )
 def filter_not_pushed(context: Context) -> Iterator[Suspect]:
@@ -115,7 +112,7 @@ def filter_not_pushed(context: Context) -> Iterator[Suspect]:
         operator = step.operator
         unpushed = [name for name in operator.columns if name not in scan.operator.pushed]
         if (
-            scan.name in ("Scan parquet", "Scan orc", "Scan JDBCRelation")
+            scan.name in ("Scan parquet", "Scan orc", "Scan JDBCRelation", "BatchScan")
             and kept <= SELECTIVE_SHARE
             and unpushed
             and operator.functions
@@ -252,27 +249,6 @@ def wide_read(context: Context) -> Iterator[Suspect]:
                 f"{frame(scan)} = {frame(scan)}.select({quoted(scan.operator.columns[:3])}, ...)",
                 f"SELECT {', '.join(scan.operator.columns[:3])}, ...  -- in place of *",
                 is_doubtful=True,
-            )
-
-
-@query_rule(
-    "serial-jdbc", threshold="A JDBC scan of one partition, from 100,000 rows", fix="`partitionColumn` with its bounds"
-)
-def serial_jdbc(context: Context) -> Iterator[Suspect]:
-    for scan in steps(context, "Scan JDBC"):
-        if scan.operator.count == 1 and ((scan.rows or 0) >= JDBC_ROWS or not scan.timed.jobs):
-            slots, column = max((run.possible_slots for run in scan.runs), default=8), (*scan.operator.columns, "id")[0]
-            yield Suspect(
-                scan,
-                scan.stage_seconds * idle_share(scan),
-                f"one task reads all of {scan.operator.table or 'the table'} over JDBC",
-                "The scan has numPartitions=1. That option does nothing without partitionColumn, "
-                "lowerBound and upperBound.",
-                "Give it a numeric or date column to divide by, if the database can take that many connections.",
-                f'spark.read.jdbc(url, "{scan.operator.table or "table"}", '
-                f'column="{column}", lowerBound=low, upperBound=high, numPartitions={min(slots, MOST_CONNECTIONS)})',
-                made_by=(r"jdbc",),
-                shows_unrun=True,
             )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from tuning_assistant.advice.operators import described, source
+from tuning_assistant.advice.operators import described, is_write, source
 from tuning_assistant.advice.places import action_of, making_line
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, seconds_of, steps
@@ -44,6 +44,11 @@ def action_loop(context: Context) -> Iterator[Suspect]:
                 f"{frame(scan)}.agg(*[F.count(F.when(F.col(name).isNull(), 1)) for name in columns]).collect()"
             )
             in_sql = f"SELECT count_if(a IS NULL), count_if(b IS NULL), ... FROM {frame(scan)}"
+        fix = "Ask for all of the results in one query. If each turn needs the one before, cache what they share."
+        if any(map(is_write, first.steps)):
+            fix = "Write all the rows in one go. If each value needs its own folder, let partitionBy make them."
+            example = "df.write.save(path)  # once, with today's format and mode, and with partitionBy if need be"
+            in_sql = f"INSERT INTO target SELECT ... FROM {frame(scan)}  -- once, for all the values"
         total = covered_ms((timed.started_at, timed.ended_at) for timed in loop) / 1000  # threads' queries overlap
         steps_of_all = tuple(step for timed in loop for step in timed.steps)
         if _read_apart(steps_of_all):  # one query would do the same work, and only fill the slots better
@@ -60,7 +65,7 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             f"a loop runs {len(loop):,} alike queries on {source(scan)}",
             "Each one is planned, reads the table and waits for its own jobs, and they differ only "
             "in a value or a column.",
-            "Ask for all of the results in one query. If each turn needs the one before, cache what they share.",
+            fix,
             example,
             in_sql,
             made_by=(r"^\s*(for|while)\b|\bfor \w+ in\b",),

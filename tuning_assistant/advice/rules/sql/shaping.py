@@ -17,7 +17,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
     swollen,
 )
 from tuning_assistant.analysis.query_times import TRIVIAL
-from tuning_assistant.snapshot.plans import AGGREGATES
+from tuning_assistant.snapshot.plans import AGGREGATES, DATABASE_WRITE
 from tuning_assistant.snapshot.workload import is_python
 from tuning_assistant.units import counted, show_bytes
 
@@ -94,13 +94,19 @@ def one_writer(context: Context) -> Iterator[Suspect]:
             else f"If there must be only {count:,}, call repartition({count}) as the very last step, so that the work "
             "before it stays parallel."
         )
+        fix, example = f"Remove it, and let Spark write several files. {otherwise}", "df.write.parquet(path)"
+        if any(each.name == DATABASE_WRITE for each in step.ancestors()):
+            fix, example = (
+                "Remove it or raise it, if the database can take more connections.",
+                "df.write.jdbc(url, table)",
+            )
         yield Suspect(
             step,
             narrow.stage_seconds * idle_share(narrow) + step.seconds * (not is_coalesce),
             f"the {call} leaves only {counted(count, 'task')} for the rows of {source(step)}",
             f"{reach}{f', though {slots:,} could run at once' * bool(slots)}.",
-            f"Remove it, and let Spark write several files. {otherwise}",
-            f"df.write.parquet(path)  # without .{call}",
+            fix,
+            f"{example}  # without .{call}",
             f"SELECT ...  -- without /*+ {call.upper()} */",
             also=(narrow,),
             hides=("unsplittable-input", "needless-shuffle"),

@@ -1,18 +1,25 @@
 """Writes that make too many files, or rewrite too many rows."""
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tuning_assistant.advice.operators import amount, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, query_rule, quoted, steps
 from tuning_assistant.advice.rules.work.partitioning import has_tiny_tasks
-from tuning_assistant.snapshot.plans import JOINS
+from tuning_assistant.analysis.query_times import Step
+from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 from tuning_assistant.units import MIB, counted, show_bytes
 
 MANY_FILES, SMALL_FILE_BYTES, GOOD_FILE_BYTES = 100, 3 * MIB, 128 * MIB
 MANY_FOLDERS = 500
 CHANGED_SHARE = 0.3
 _COLUMNS_SHOWN = 24  # of a wide table's, in a plan
+# How Delta describes a command's two queries.
+_FINDING = re.compile("Finding files to rewrite for|scanning files for matches")
+_REWRITING = re.compile(r"Rewriting \S+ files for (DELETE|UPDATE)|MERGE operation - Rewriting \S+ files")
+_MARKED = "__delta_internal_is_row_deleted"
 _MOST_FILE_SECONDS = 0.2  # to create, close and commit one
 
 
@@ -37,6 +44,9 @@ def small_writes(context: Context) -> Iterator[Suspect]:
             why = f"It makes {counted(folders, 'folder')}, one for each value."
             fix = "Partition by something coarser, such as the month in place of the day."
             dataframe, sql = "df.write.partitionBy(coarser_column).parquet(path)", "PARTITIONED BY (coarser_column)"
+        elif folders and sort.operator.mode == "bucket":
+            why, fix, dataframe, sql = _bucketed_folders(sort, folders)
+            needed = files // max(sum(run.stage.tasks for run in write.runs), 2)
         elif folders:
             why = f"Every task writes a file into each of the {counted(folders, 'folder')}."
             fix = "Repartition by the partition columns first, so that each folder gets one file."
@@ -70,6 +80,24 @@ def small_writes(context: Context) -> Iterator[Suspect]:
             sql,
             made_by=(r"partitionBy\(|(?i:partitioned by)" if folders else r"(?i:repartition)|maxRecordsPerFile",),
         )
+
+
+def _bucketed_folders(sort: Step, folders: int) -> tuple[str, str, str, str]:
+    shuffle, why = sort.fed_by(), f"Each of the {counted(folders, 'folder')} gets a file for each bucket"
+    rest = ".write.partitionBy(*partition_columns).bucketBy(buckets, *bucket_columns).saveAsTable(name)"
+    if shuffle.name == "Exchange" and shuffle.operator.keys and {*shuffle.operator.keys} <= {*sort.operator.keys}:
+        return (
+            f"{why}.",
+            "Use fewer buckets, or coarser partitions.",
+            f"df{rest}  # with fewer buckets",
+            "INTO fewer BUCKETS",
+        )
+    return (
+        f"{why}, from every task.",
+        "Repartition by the bucket columns first. If the files are still small, use fewer buckets.",
+        f"df.repartition(buckets, *bucket_columns){rest}",
+        "SELECT /*+ REPARTITION(buckets, bucket_columns) */ ...",
+    )
 
 
 @query_rule(
@@ -110,3 +138,52 @@ def iceberg_rewrite(context: Context) -> Iterator[Suspect]:
                 made_by=(r"(?i:\b(merge into|update|delete from)\b)",),
                 also=(scan,),
             )
+
+
+@query_rule(
+    "delta-rewrite",
+    threshold="A DELETE, UPDATE or MERGE on Delta that changes under 30% of the rows that it writes",
+    fix="Deletion vectors",
+)
+def delta_rewrite(context: Context) -> Iterator[Suspect]:
+    changed: dict[str, int] = {}  # the rows that the latest command found in each table
+    for timed in context.queries:
+        scans = [step for step in timed.named("Scan parquet") if step.rows and not _is_merged_in(step)]
+        if not _REWRITING.search(timed.query.description):
+            if _FINDING.search(timed.query.description):
+                changed = {scan.operator.table: _found_in(scan) for scan in scans}
+            continue
+        scan = max(
+            (each for each in scans if each.operator.table in changed), key=lambda each: each.rows or 0, default=None
+        )
+        if scan is None or not scan.rows or _MARKED in scan.operator.columns:
+            continue
+        count, written = changed.pop(scan.operator.table), timed.steps[0].rows or 0
+        if count < CHANGED_SHARE * scan.rows and written >= scan.rows - count:  # or it wrote only the changed rows
+            yield Suspect(
+                timed.steps[0],
+                0.8 * timed.seconds * (scan.rows - count) / written,
+                f"{rows(scan.rows)} of {source(scan)} are rewritten, to change {amount(count)}",
+                "Without deletion vectors, every file that holds a changed row is written again whole.",
+                "Turn them on, and Delta only marks the old rows. That upgrades the table's format, so check first "
+                "that every engine that reads it supports them. UPDATE needs Delta 3.0 for it, and MERGE 3.1.",
+                f"ALTER TABLE {scan.operator.table or 'the_table'} "
+                "SET TBLPROPERTIES ('delta.enableDeletionVectors' = true)",
+                made_by=(r"(?i:\b(merge into|update|delete from)\b)|\.(merge|delete)\(",),
+                also=tuple(timed.steps),
+            )
+
+
+def _is_merged_in(scan: Step) -> bool:
+    """Whether it reads a merge's source, whose rows Delta marks before it joins them with the target's."""
+    marking = next(
+        (step for step in scan.ancestors() if any("_row_present_" in name for name in step.operator.columns)), None
+    )
+    return marking is not None and "_target_row_present_" not in marking.operator.columns
+
+
+def _found_in(scan: Step) -> int:
+    """Return the rows that are left of a scan after the command's condition."""
+    before = takewhile(lambda step: step.name not in AGGREGATES, scan.ancestors())
+    testing = (step for step in before if step.name in ("Filter", *JOINS) and step.rows is not None)
+    return min((step.rows or 0 for step in testing), default=scan.rows or 0)

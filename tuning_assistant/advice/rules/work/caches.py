@@ -102,8 +102,9 @@ def _training_from_disk(context: Context) -> Problem | None:
 
 
 def _is_users(filler: Stage, query_ids: set[int | None]) -> bool:
-    """Whether the user asked for this cache. MLlib and GraphX cache RDDs of their own, and so does a checkpoint."""
-    return (None not in query_ids or ".scala:" not in filler.name) and "heckpoint at" not in filler.name
+    """Whether the user asked for this cache. MLlib, GraphX, Delta and a checkpoint cache RDDs of their own."""
+    is_internal = "heckpoint at" in filler.name or "recordDeltaOperation" in filler.name
+    return (None not in query_ids or ".scala:" not in filler.name) and not is_internal
 
 
 def _stages_by_cache(context: Context) -> defaultdict[int, list[Stage]]:

@@ -225,6 +225,12 @@ def _slow_machine(context: Context, run: StageRun) -> str | None:
 
 def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
     stage, slots = run.stage, max(run.peak_slots, 1)
+    if stage.cached_by is None and any(scan.format == "jdbc" for scan in run.scans):
+        return (
+            "A JDBC read divides the range from lowerBound to upperBound evenly, and the first and the last task get "
+            "all the rows outside it. Give the column's real least and greatest values, or a more even column.",
+            f"spark.read.jdbc(url, table, column, lowerBound=low, upperBound=high, numPartitions={stage.tasks})",
+        )
     if not stage.totals.shuffle_read_bytes:
         what = "cached partitions" if stage.cached_by is not None else "files, row groups or source partitions"
         return (
