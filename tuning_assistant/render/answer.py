@@ -102,10 +102,10 @@ def in_code(diagnosis: Diagnosis) -> str:
 
 def where_time_went(diagnosis: Diagnosis) -> str:
     step, context = diagnosis.costliest, diagnosis.context
-    runs = [run for run in context.stage_runs if run.query is None] if diagnosis.run_seconds else []
-    run = max(runs, key=lambda run: run.own_seconds, default=None)
+    runs = context.stage_runs if diagnosis.run_seconds else []
+    run = max((run for run in runs if run.query is None), key=lambda run: run.own_seconds, default=None)
     most_seconds = max(run.own_seconds if run else 0, step.seconds if step else 0)
-    upkeep_seconds = sum(timed.job_seconds for timed in context.query_by_id.values() if timed.query.is_upkeep)
+    upkeep_seconds = sum(each.own_seconds for each in runs if each.query and each.query.is_upkeep)
     if upkeep_seconds > max(most_seconds, (diagnosis.run_seconds or 0) / 4, 1):
         return f"The most time, about {show_seconds(upkeep_seconds)}, went to a table's log or to compacting it."
     if 0.1 <= most_seconds < (diagnosis.run_seconds or 0) / 10:

@@ -12,6 +12,7 @@ from tools.queries.sources import PARTITIONS, SPLIT, recording
 from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, Scan
+from tuning_assistant.sources.plans.arguments import described
 from tuning_assistant.sources.plans.caches import with_forgotten_caches
 from tuning_assistant.sources.plans.nodes import Node
 from tuning_assistant.sources.plans.queries import read_query
@@ -196,3 +197,12 @@ def test_a_skewed_jdbc_read_is_told_to_mend_its_bounds():
     tasks = [Took(0.2, rows=100)] * 7 + [Took(60, rows=10**7)]
     query = Query(id=0, scans=(Scan(format="jdbc", stage_id=0),))
     assert "lowerBound" in fires("skew", run(stage(tasks, 16), query=query)).fix
+
+
+def test_a_compaction_is_named_as_where_the_time_went():
+    assert "went to a table's log or to compacting it" in repr(recording("delta-compaction").diagnose())
+
+
+def test_a_filter_that_iceberg_takes_is_pushed():
+    text = "BatchScan lake.db.t[day#1, kind#2] lake.db.t [filters=kind IS NOT NULL, day >= 19723, groupedBy=]"
+    assert described("BatchScan", text)["pushed"] == ("day",)

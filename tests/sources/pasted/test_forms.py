@@ -106,4 +106,6 @@ def test_a_command_in_backticks_and_a_setting_end_where_the_sentence_goes_on():
     said = read_text("I ran `spark-submit --executor-memory 8g etl.py` and then tried --executor-memory 16g, no luck")
     assert [each.value for each in said.pasted.asked] == ["8g"]
     said = read_text("set spark.sql.shuffle.partitions=2000? or spark.executor.memoryOverhead=2g.")
-    assert said.conf == {"spark.executor.memoryOverhead": "2g"}
+    assert said.conf == {"spark.executor.memoryOverhead": "2g"}  # the first is only proposed
+    said = read_text("Here: ```spark-submit --name `date +%F` --num-executors 4 a.py```")
+    assert said.conf["spark.executor.instances"] == "4"

@@ -1,9 +1,9 @@
 """Undo what editors, chat tools, CI, Airflow and Livy do to text."""
 
-import html
 import re
 import textwrap
 from collections.abc import Iterator
+from xml.sax import saxutils
 
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.sources.pasted.tokens import STRING, unquoted
@@ -51,7 +51,7 @@ _MAX_WRAPPINGS = 3
 def without_prefixes(text: str) -> str:
     text = text.translate(_INVISIBLE).replace("\r\n", "\n").replace("\r", "\n")
     is_escaped = re.search(r"^&gt;", text, re.M)  # a quotation in Slack's exports
-    return textwrap.dedent(_PREFIXES.sub("", html.unescape(text) if is_escaped else text))
+    return textwrap.dedent(_PREFIXES.sub("", saxutils.unescape(text) if is_escaped else text))
 
 
 def plain_lines(text: str) -> tuple[list[tuple[int, str]], list[Note]]:

@@ -35,6 +35,7 @@ _NOT_A_STATEMENT = re.compile(
 )
 _PER_STATEMENT = re.compile(r"\.spark\.(showProgress|progress\.|output\.mode)")
 _SET = re.compile(rf"""(?<![\w.])(?i:set)[ \t]+`?({_KEY})`?[ \t]*=[ \t]*('[^'\n]*'|[^;"'\n]*)""")
+_GOES_ON = re.compile(r"[\w.]{1,80}[?,]? (?:or|and) spark\.")  # a sentence, to a second setting
 # Code that uses the session, and sentences that a wrapped log line happens to begin with a key.
 _API = re.compile(
     r"spark\.(read|readStream|conf|sparkContext|catalog|udf|builder|implicits|range|table|version|streams|stop)\b"
@@ -64,7 +65,7 @@ def read_statements(document: Document) -> None:
         starts = (not before or before[-1] in ";\"'" or before == "%sql") and not before.lstrip().startswith(
             ("#", "//")
         )
-        if starts and not _MENTION.search(match[2].partition(" --")[0]):  # a sentence may go on to a second setting
+        if starts and not _GOES_ON.match(match[2]):
             value = match[2].partition(" --")[0].strip().strip("'")
             unknown = not value or has_hole(value) or "{" in value or "$" in value
             is_late = match[1].startswith(

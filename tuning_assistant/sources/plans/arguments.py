@@ -22,6 +22,7 @@ _PARTITIONING = re.compile(
 _PUSHED = re.compile(
     r"\b(?!IsNotNull)(?:EqualTo|EqualNullSafe|GreaterThan\w*|LessThan\w*|In|IsNull|String\w+)\((\w+)[,)]"
 )
+_PUSHED_TO_ICEBERG = re.compile(r"\b(\w{1,128}) (?:[<>=]|IN\b|LIKE\b|IS NULL)")
 _SHRINKING = re.compile(r"Frame, (?!unboundedpreceding)[^,]{1,40}, unboundedfollowing")
 _SLIDING = re.compile(r"Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
 _COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
@@ -88,9 +89,10 @@ def _scan(name: str, text: str) -> dict[str, Any]:
 
     output = next((each for each in _lists(text) if "#" in each), "")
     columns = _columns(output)
+    pushed = _PUSHED.findall(field("PushedFilters")) + _PUSHED_TO_ICEBERG.findall(text.partition("[filters=")[2])
     facts: dict[str, Any] = {
         "columns": columns,
-        "pushed": tuple(each for each in dict.fromkeys(_PUSHED.findall(field("PushedFilters"))) if each in columns),
+        "pushed": tuple(each for each in dict.fromkeys(pushed) if each in columns),
         "other_keys": _columns(_NOT_NULL.sub("", field("PartitionFilters"))),
     }
     # A partition column is in the output, but not among those that are read from the files.

@@ -12,7 +12,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
 )
 from tuning_assistant.advice.rules.work.partitioning import MOST_CONNECTIONS
 from tuning_assistant.analysis.query_times import TRIVIAL, Step, dear_functions
-from tuning_assistant.snapshot.plans import AGGREGATES
+from tuning_assistant.snapshot.plans import AGGREGATES, DATABASE_WRITE
 from tuning_assistant.units import show_task_time
 
 JDBC_ROWS, JDBC_WAVES = 10**5, 8
@@ -69,6 +69,6 @@ def many_jdbc_queries(context: Context) -> Iterator[Suspect]:
 
 
 def _is_light(step: Step) -> bool:
-    return is_write(step) or (
-        step.name in (*TRIVIAL, "Filter", "Exchange", *AGGREGATES) and not dear_functions(step.operator)
-    )
+    if is_write(step):
+        return step.name != DATABASE_WRITE
+    return step.name in (*TRIVIAL, "Filter", "Exchange", *AGGREGATES) and not dear_functions(step.operator)

@@ -110,9 +110,10 @@ def no_pruning(context: Context) -> Iterator[Suspect]:
 def filter_not_pushed(context: Context) -> Iterator[Suspect]:
     for step, scan, kept in _filters(context):
         operator = step.operator
+        is_iceberg = scan.name == "BatchScan" and any(each.format == "iceberg" for each in step.timed.query.scans)
         unpushed = [name for name in operator.columns if name not in scan.operator.pushed]
         if (
-            scan.name in ("Scan parquet", "Scan orc", "Scan JDBCRelation", "BatchScan")
+            (scan.name in ("Scan parquet", "Scan orc", "Scan JDBCRelation") or is_iceberg)
             and kept <= SELECTIVE_SHARE
             and unpushed
             and operator.functions

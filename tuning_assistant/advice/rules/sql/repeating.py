@@ -46,8 +46,8 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             in_sql = f"SELECT count_if(a IS NULL), count_if(b IS NULL), ... FROM {frame(scan)}"
         fix = "Ask for all of the results in one query. If each turn needs the one before, cache what they share."
         if any(map(is_write, first.steps)):
-            fix = "Write all the rows in one go. If each value needs its own folder, let partitionBy make them."
-            example = "df.write.save(path)  # once, with today's format and mode, and with partitionBy if need be"
+            fix = "Write all the rows in one go. Where they are files, partitionBy can give each value its own folder."
+            example = "# Take the write out of the loop, and give it the rows of all the turns."
             in_sql = f"INSERT INTO target SELECT ... FROM {frame(scan)}  -- once, for all the values"
         total = covered_ms((timed.started_at, timed.ended_at) for timed in loop) / 1000  # threads' queries overlap
         steps_of_all = tuple(step for timed in loop for step in timed.steps)

@@ -17,7 +17,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
     swollen,
 )
 from tuning_assistant.analysis.query_times import TRIVIAL
-from tuning_assistant.snapshot.plans import AGGREGATES, DATABASE_WRITE
+from tuning_assistant.snapshot.plans import AGGREGATES, DATABASE_WRITE, FILE_WRITE
 from tuning_assistant.snapshot.workload import is_python
 from tuning_assistant.units import counted, show_bytes
 
@@ -162,7 +162,7 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
             continue
         if any("Limit" in step.name or _BY_ORDER & {*step.operator.functions} for step in sort.ancestors()):
             continue
-        if any(step.metric("written_partitions") for step in sort.ancestors()):
+        if any(step.metric("written_partitions") or step.name == FILE_WRITE for step in sort.ancestors()):
             continue  # its shuffle may be what keeps each folder to a few files
         keys = [key for key in sort.operator.keys if key != _PANDAS_ORDER]
         rows_of = "psdf.to_spark()" if _PANDAS_ORDER in sort.operator.keys else frame(sort)
