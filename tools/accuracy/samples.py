@@ -9,7 +9,8 @@ from tools.accuracy.real import recordings
 from tools.accuracy.real.scoring import Score, summary, tuner_of
 
 COMMITTED = Path(__file__).with_name("samples.json.xz")
-QUERIES = [f"tpch-{number}" for number in (3, 5, 7, 8, 9, 10, 12, 14, 19)]  # 18 gives no rows on the sample
+# Query 18 gives no rows on the sample. The last seven were recorded after the model was fitted.
+QUERIES = [f"tpch-{number}" for number in (3, 5, 7, 8, 9, 10, 12, 14, 19, 1, 4, 6, 15, 17, 20, 21)]
 SCALE, TIMES = 3, 8
 
 

@@ -208,6 +208,7 @@ def test_a_sample_of_one_table_is_grown_alone():
     runs = recordings.load(samples.COMMITTED)
     one, every = (median(each.error for each in samples.scores(runs, tables)) for tables in ("lineitem", None))
     assert one < 1 / 3 and every > 1
+    assert summary(list(samples.scores(runs, "lineitem")))["in range"] >= 0.85
     sample, whole = (tuner_of(run) for run in runs[:2])
     assert "If only one" in repr(sample.what_if(data_scale=8))
     plan = sample.what_if(data_scale=8, growing=["lineitem"])
