@@ -60,3 +60,8 @@ def test_every_way_to_give_a_price_agrees_and_is_saved(tmp_path):
 def test_a_bad_price_is_refused(prices):
     with pytest.raises(ta.TuningError):
         ta.demo(prices=prices)
+
+
+def test_a_small_machines_price_is_not_that_of_a_large_worker():
+    small, large = (ta.demo("idle-queue", prices=f"n2-standard-{size}").what_if().cost.usd for size in (8, 64))
+    assert small == pytest.approx(large, rel=0.35)  # the workers have 64 vcores

@@ -45,3 +45,21 @@ def test_one_jobs_way_of_overwriting_does_not_become_everyones():
     mode = "spark.sql.sources.partitionOverwriteMode"
     text = ta.describe(conf={mode: "dynamic", "spark.executor.cores": 2}).what_if({HEAP: "8g"}).export("spark-defaults")
     assert javaproperties.loads(text) == {HEAP: "8g", "spark.executor.cores": "2"} and mode in text
+
+
+def test_one_jobs_speculation_and_class_path_do_not_become_everyones():
+    conf = {"spark.speculation": "true", "spark.driver.extraClassPath": "/opt/mine.jar"}
+    text = ta.describe(conf=conf).what_if({HEAP: "8g"}).export("spark-defaults")
+    assert javaproperties.loads(text) == {HEAP: "8g"} and "mine.jar" in text
+
+
+@pytest.mark.parametrize("format", ["builder", "snippet", "spark-submit", "spark-defaults"])
+def test_an_export_warns_of_a_misspelt_key(format):
+    assert "is not a Spark setting" in ta.demo("idle-queue").what_if({"spark.executor.memroy": "8g"}).export(format)
+
+
+def test_a_queue_without_its_root_and_a_node_in_gib_are_refused():
+    with pytest.raises(ta.TuningError, match="Write root"):
+        ta.demo("idle-queue").what_if(yarn={"yarn.scheduler.capacity.reports.maximum-capacity": 100})
+    with pytest.raises(ta.TuningError, match="write 32768"):
+        ta.Node(8, 32)

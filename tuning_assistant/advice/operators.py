@@ -67,6 +67,7 @@ def variable(table: str) -> str:
 
 
 def listing(names: list[str] | tuple[str, ...], most: int = 3) -> str:
+    names = ["an expression" if name == "<expression>" else name for name in names]
     return listed([*names[:most], f"{len(names) - most:,} more"] if names[most:] else names)
 
 

@@ -211,7 +211,8 @@ def _divide(run: StageRun, steps: Sequence[Step]) -> None:
         weights.values()
     )
     if excess > 0 and (open_ended := [step for step in weights if _has_no_bound(step.operator)]):
-        weights |= {step: weights[step] + excess / len(open_ended) for step in open_ended}
+        rows = sum(step.rows_in + 1 for step in open_ended)
+        weights |= {step: weights[step] + excess * (step.rows_in + 1) / rows for step in open_ended}
     if not (total := sum(weights.values())):
         main = [step for step in steps if step.name not in TRIVIAL] or steps
         weights, total = dict.fromkeys(main[:1], 1.0), 1

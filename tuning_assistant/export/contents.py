@@ -65,7 +65,8 @@ def needs(prediction: Prediction) -> list[str]:
 
 
 def _cautions(prediction: Prediction) -> list[str]:
-    return [_ELSEWHERE] * bool(prediction.origin) + worded(filter(None, [prediction.other_sample]))
+    resampled = worded(filter(None, [prediction.other_sample]))
+    return [*sentences.misspelt(prediction), *[_ELSEWHERE] * bool(prediction.origin), *resampled]
 
 
 def _resize(prediction: Prediction) -> str:

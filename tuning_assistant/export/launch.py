@@ -16,6 +16,16 @@ MASTER = "spark.master"
 DEPLOY_MODE = "spark.submit.deployMode"
 # These say which run this is. Tags in particular tie it to one Dataproc job, Livy session or Kyuubi engine.
 _THIS_RUN = (MASTER, "spark.app.name", "spark.yarn.tags", "spark.driver.host")
+_ONE_JOBS = (
+    QUEUE,
+    DEPLOY_MODE,
+    "spark.driver.extra",
+    "spark.driver.defaultJava",
+    "spark.jars.",
+    "spark.speculation",
+    "spark.locality.",
+    "spark.scheduler.",
+)
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,8 @@ def overriding(prediction: Prediction, wins: Callable[[Asked], bool]) -> str:
 
 def suits_every_job(prediction: Prediction, key: str) -> bool:
     """Whether a setting may be a cluster's default. One job's time zone or way of overwriting must not be."""
-    return key in prediction.changes or (CURRENT_KEYS.get(key, key) in SETTINGS and key not in (QUEUE, DEPLOY_MODE))
+    is_sizing = CURRENT_KEYS.get(key, key) in SETTINGS and not key.startswith(_ONE_JOBS)
+    return key in prediction.changes or is_sizing
 
 
 def caveats(prediction: Prediction, planned: Launch, *, is_partial: bool = False) -> list[str]:

@@ -87,7 +87,8 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         why = f", with {more:,} tasks at once in place of {slots:,}" if more > slots else ""
         return f"{took}. {it.capitalize()} can take about {predicted(best.after)}{why}."
     if top := next((each for each in diagnosis.found if each.seconds), None):
-        return f"{took}. Up to {show_seconds(top.seconds or 0)} of that could be saved."
+        where = "of that" if (top.seconds or 0) <= runtime.observed + outside else "around them, in the notebook,"
+        return f"{took}. Up to {show_seconds(top.seconds or 0)} {where} could be saved."
     if any(each.problem.severity != "info" for each in diagnosis.found):
         return f"{took}. {where_time_went(diagnosis)}".strip()
     return f"{took}, and nothing was found that slows {them} much. {where_time_went(diagnosis)}".strip()

@@ -253,15 +253,20 @@ def waves(stage: StagePlan, slots: int) -> str:
     return f"{tasks}, {slots:,} at a time: {counted(-(-stage.tasks // slots), 'round')}"
 
 
+def misspelt(prediction: Prediction) -> list[str]:
+    meanings = ((key, meant(key)) for key, value in prediction.changes.items() if value is not None)
+    return [
+        f"{key} is not a Spark setting, and does nothing. Write {real}." for key, real in meanings if real in SETTINGS
+    ]
+
+
 def notices(prediction: Prediction) -> list[str]:
     """Return what could not be read, and settings that only seem to be in effect."""
     snapshot = prediction.snapshot
     # A UI that went with its session was not at fault.
     missing = (each for each in snapshot.missing if each.kind != "not-yarn" or "spark.master" not in prediction.changes)
     lines = worded([*missing, *(() if snapshot.has_ended and snapshot.cell else snapshot.work.gaps)])
-    for key, value in prediction.changes.items():
-        if value is not None and (real := meant(key)) in SETTINGS:
-            lines.append(f"{key} is not a Spark setting, and does nothing. Write {real}.")
+    lines += misspelt(prediction)
     if snapshot.work.is_selection and snapshot.work.jobs and not snapshot.cell:
         lines += worded([note("selection", count=len(snapshot.work.jobs))])
     if snapshot.session and (ignored := snapshot.session.ignored):

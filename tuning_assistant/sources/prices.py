@@ -47,7 +47,9 @@ def price_of(prices: Prices, cluster: Cluster | None, known: Price | None, *, on
     if isinstance(prices, str):
         with contextlib.suppress(SettingError):
             if listed := list_price(prices):
-                return replace(listed, worker=worker or listed.worker)
+                # Workers of another size are priced as so many of that machine, or as a part of one.
+                is_alike = worker and 0.6 < worker.memory_mb / listed.worker.memory_mb < 1.3
+                return replace(listed, worker=worker) if is_alike else listed
         raise SettingError(f"There is no list price for {prices!r:.60} here. {_FORMS}")
     return _from_table(prices, worker, rented) if isinstance(prices, Mapping) else _given(prices, worker)
 
@@ -87,7 +89,10 @@ def _from_table(table: Mapping[str, float], worker: Resources | None, rented: st
 def _given(usd: object, worker: Resources | None) -> Price:
     amount = _positive(usd)
     if worker is None:
-        raise SettingError(f"A price for a worker-hour needs the workers' size, and the cluster is not known. {_FORMS}")
+        raise SettingError(
+            "A price for a worker-hour needs the workers' size, and the cluster is not known. "
+            'Name the machine type, or give its size too, as in {"node_hour": 0.31, "vcores": 8, "memory_mb": 26448}.'
+        )
     return Price(usd=amount, low=amount, high=amount, worker=worker, basis=note("price-given", usd=amount))
 
 

@@ -8,6 +8,7 @@ from tuning_assistant.spark.catalog import INT_MAX
 from tuning_assistant.yarn_config.machines import machine
 
 MAX_NODES = 100_000
+_LEAST_NODE_MB = 512
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Node:
             object.__setattr__(self, "vcores", self.vcores or rented.vcores)
             object.__setattr__(self, "memory_mb", self.memory_mb or rented.yarn_mb)
         _check_numbers(self, vcores=1, memory_mb=1)
+        if self.memory_mb < _LEAST_NODE_MB:
+            raise SettingError(f"A node's memory is in MiB. For {self.memory_mb} GiB, write {self.memory_mb * 1024}.")
         _check_numbers(self, MAX_NODES, count=0)
         _check_texts(self, "label")
 

@@ -295,3 +295,17 @@ def test_a_long_scan_is_not_charged_to_the_few_rows_that_it_collects():
     jobs = (*work.jobs[:-1], replace(work.jobs[-1], started_at=work.jobs[-1].started_at - more))
     found = ta.Tuner(replace(snapshot, cell=None, workload=replace(work, stages=stages, jobs=jobs))).diagnose()
     assert all(each.seconds < 100 for each in found if each.id == "big-collect")
+
+
+def test_a_join_that_chooses_among_a_keys_rows_is_not_told_to_drop_them():
+    def with_condition(each, _):
+        return replace(each, columns=("ts",)) if each.name.endswith("Join") else each
+
+    finding = fires("exploding-join", with_plans("exploding-join", with_condition))
+    assert "window" in finding.fix and "dropDuplicates" not in finding.example
+
+
+def test_guessing_types_is_found_where_a_file_counts_as_one_record():
+    snapshot = recording("schema-inference")[0][0]._predictor.snapshot
+    stages = tuple(replace(each, totals=replace(each.totals, input_records=2)) for each in snapshot.work.stages)
+    fires("schema-inference", replace(snapshot, workload=replace(snapshot.work, stages=stages)))

@@ -128,3 +128,9 @@ def test_one_task_fills_no_more_disk_than_it_holds():
 def test_settings_under_which_a_query_would_fail_are_not_called_good():
     text = str(sample("big-broadcast").recommend("fastest", data_scale=100, cluster=workers(10)))
     assert "would fail" in text and "No plan that was tried avoids" in text and "already good" not in text
+
+
+def test_twice_the_row_groups_are_shared_among_idle_tasks(corpus):
+    tuner = ta.load(corpus / "eventlogs/rapids/attempt_1_eventlog.zstd")
+    two, four = (tuner.what_if(data_scale=scale).runtime.seconds for scale in (2, 4))
+    assert two == pytest.approx(four, rel=0.05)  # both fit one wave of tasks with a row group each

@@ -143,7 +143,7 @@ class Search:
                 trial = self.filled(shape | base | option)
                 if trial and output_files(trial) > output_files(full):
                     continue  # every later reader would pay for the gain
-                if trial and any(each.note and each.note.kind == "keys-may-collide" for each in trial.stages):
+                if trial and _gambles(trial) > _gambles(full):
                     continue  # the gain would be a matter of luck
                 if trial and trial.other_sample and not full.other_sample:
                     continue
@@ -200,3 +200,8 @@ def guaranteed_executors(prediction: Prediction) -> int | None:
     if room.guaranteed.memory_mb >= sum(node.total.memory_mb for node in cluster.nodes):
         return None
     return shapes.executors_in(room.guaranteed - room.used_by_others - room.used_by_user, allocation)
+
+
+def _gambles(plan: Prediction) -> int:
+    notes = (told for each in plan.stages for told in (each.note, each.caveat) if told)
+    return sum(each.kind in ("keys-may-collide", "broadcast-multiplies") for each in notes)

@@ -21,6 +21,7 @@ _COLUMN_SHARE, _LEAST_SHARE = 0.055, 0.014
 _MOST_PACKED = 20  # times smaller on disk than in memory
 DOUBT = 1.6  # how far, as a ratio, such an estimate may be from Spark's own
 _LEAST_FILLED = "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin"
+_MULTIPLYING = 4  # times the rows of the larger side
 _NEARLY_ALL = 0.9  # of a shuffle's rows
 _SERVING = ("Sort", "AQEShuffleRead", "CustomShuffleReader", "BroadcastExchange")
 _BUILDABLE = {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}  # else only the right side
@@ -75,6 +76,7 @@ class Join(NamedTuple):
     is_forced: bool = False  # by a hint or a NOT IN, so that it is broadcast at any size
     shares_shuffle: bool = False  # its larger side's, with a window
     prunes: bool = False  # its larger side's folders, by the keys that it broadcasts
+    multiplies: bool = False  # its rows, since both sides repeat the key
     is_inner: bool = False  # or a semi join: both give nothing for a partition in which either side is empty
     skips: bool = False  # whether a sort-merge leaves a right partition unread where the left one is empty
     tasks: int = 1  # that would sort and merge
@@ -149,7 +151,8 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
             shares = not is_broadcast and any(at in larger or place in _places_under(plan, at) for at in windows)
             by_key = (at for at in larger if {*plan[at].keys} & {*operator.keys, *operator.other_keys})
             prunes = any(plan[each].name == "SubqueryBroadcast" for at in by_key for each in plan[at].subqueries)
-            yield join._replace(shares_shuffle=shares, prunes=prunes)
+            multiplies = operator.metrics.get("rows", 0) > _MULTIPLYING * max(each.rows for each in sides) > 0
+            yield join._replace(shares_shuffle=shares, prunes=prunes, multiplies=multiplies)
 
 
 def _is_tiny(side: Side, limits: Limits) -> bool:

@@ -222,6 +222,9 @@ class StageCosts:
             changes[builder].is_gone = True
         if is_merged and join.shares_shuffle:
             return  # the window would still need that shuffle and its sort
+        if is_merged and join.multiplies:
+            change.caveat = note("broadcast-multiplies", about=CAVEAT)
+            change.doubt_seconds += self._stages[at].totals.run_ms / 1000
         change.unsorted += is_merged
         sorts = (likely is Method.SORT_MERGE) - is_merged
         sorted_bytes = sorts * sum(side.real_bytes + side.rows * joins.POINTER_BYTES for side in join.sides)

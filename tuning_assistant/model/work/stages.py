@@ -250,14 +250,16 @@ class StagePlanner:
         if plan.kind == "scan" and (new.scan != old.scan or growth != 1):
             counts = [_scaled(seen, layout.tasks(old.scan), layout.tasks(new.scan, growth)) for layout in one.layouts]
             tasks, low, high = counts[0], min(counts), max(counts)
-            likely = one.layouts[0].shape(new.scan, growth)
-            if plan.divisible and not are_alike(likely, one.layouts[0].shape(old.scan)):
-                shape, filled = likely, one.layouts[0].shape(new.scan, growth, one.row_group_bytes)
+            layout, group_bytes = one.layouts[0], one.row_group_bytes
+            likely, filled = layout.shape(new.scan, growth), layout.shape(new.scan, growth, group_bytes)
+            is_as_seen = are_alike(likely, layout.shape(old.scan))
+            if plan.divisible and not (is_as_seen and are_alike(filled, layout.shape(old.scan, 1, group_bytes))):
+                shape = likely
                 if task_count(filled) < task_count(likely):
                     shape = padded(filled, task_count(likely))
                     plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
                 elif _skips_most_files(one.stage, flow):
-                    shape = ()  # the rows stay where they were seen to be
+                    shape = _as_seen(one.stage, tasks) if growth == 1 else ()
             if plan.divisible and 1.5 * low < tasks and not all(layout.splittable for layout in one.layouts):
                 plan = plan._replace(note=note("may-not-split", about=CAVEAT, stage=plan.stage_id, count=low))
         elif plan.kind == "shuffle" and _has_few_keys(one.stage, flow, old.shuffle):
@@ -313,6 +315,12 @@ def _skips_most_files(stage: Stage, flow: Flow) -> bool:
     """Whether a filter let many tasks read only footers, so that the files' sizes say nothing of the work."""
     read = stage.spread.read_bytes if stage.spread else (0,) * (MEDIAN + 1)
     return any(each.pushed for each in flow.operators) and read[MEDIAN - 1] * _SKIPPED_RATIO < read[-1]
+
+
+def _as_seen(stage: Stage, tasks: int) -> Shape:
+    """The rows stay where they were. What a few tasks found may lie in one row group, so more tasks get none of it."""
+    is_few = len(stage.durations_ms) == stage.tasks < min(tasks, _FEW_KEYS)
+    return padded(tuple((1, float(ms + 1)) for ms in stage.durations_ms), tasks) if is_few else ()
 
 
 def _merges_top_rows(stage: Stage, query: Query) -> bool:

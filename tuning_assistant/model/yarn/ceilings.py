@@ -111,7 +111,7 @@ class Ceilings:
         span, stranded = self._stranded(span, self._scheduler.jams_at(adding(own + at_worst)))
         sentence = (
             f"{best.queue} may hold {show(best.maximum)}; less {show(best.used)} in use{kept}"
-            f"{' with the ApplicationMaster' if self._am else ''}, that is {_executors(span)} "
+            f"{' (your ApplicationMaster included)' if self._am else ''}, that is {_executors(span)} "
             f"of {show(self._size)}{stranded}."
         )
         resource = self._calculator.scarce(self._size, best.maximum - best.used)

@@ -40,6 +40,10 @@ def with_settings(cluster: Cluster, yarn: Mapping[str, object]) -> Cluster:
             instead = f"Set {own} for each queue." if needs_hadoop_3_4(key, "") else "It takes a later one."
             raise SettingError(f"Hadoop {cluster.hadoop_version} ignores {key}. {instead}")
     changed, unknown = apply_settings(cluster, keys)
+    names = {queue.path.split(".")[1] for queue in cluster.queues if "." in queue.path}
+    for key in unknown:
+        if key.startswith(CAPACITY) and key.removeprefix(CAPACITY).partition(".")[0] in names:
+            raise SettingError(f"YARN ignores {key[:120]}. Write root. before the queue's name.")
     if reason := refusal(cluster, changed, keys):
         raise SettingError(reason)
     notes = list(not_modelled(unknown))

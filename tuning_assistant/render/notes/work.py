@@ -120,6 +120,10 @@ WORK = {
     "added-for-join": "A new stage, for a join of stage {stage} that would need a shuffle.",
     "late-broadcast": "AQE added it to broadcast a table that had been shuffled.",
     "no-late-broadcast": "It would not run on its own, since AQE would no longer add it to build a broadcast.",
+    "broadcast-multiplies": (
+        "A join that gives many rows for each key would use a broadcast. That can take twice as long as it does "
+        "sorted, which is not predicted."
+    ),
     "pruning-lost": (
         "Without its broadcast, a join can no longer skip partitions of {table}. Reading them all may take far "
         "longer than is predicted."
@@ -158,8 +162,8 @@ WORK = {
     "cache-too-large": "The cache would not fit: each executor needs {cached_mb:mb} for it, and has {room_mb:mb}.",
     "still-out-of-heap": "Tasks ran out of heap, and this plan gives them no more, so it is likely to fail again.",
     "still-killed": (
-        "Executors were killed for their memory. By that, {slots:#task} would take {need_mb:mb} or more "
-        "beside the heap, and the overhead is {overhead_mb:mb}."
+        "Executors were killed for their memory, and are likely to be again. With {slots:#task} each, they need "
+        "more than {need_mb:mb} outside the heap, and the overhead is {overhead_mb:mb}."
     ),
     "may-be-killed": (
         "Executors may be killed once the heap fills: Python workers and the JVM need about {need_mb:mb} beside it, "

@@ -26,7 +26,10 @@ TEXT_LIMIT_BYTES = 64 * 1024**3  # uncompressed
 TASK_LIMIT = 10_000_000
 # The lines and bytes that are read without meeting an event of interest: at the start, and later on.
 _FIRST_PATIENCE, _PATIENCE = (100_000, 64 * 1024**2), (2_000_000, 1024**3)
-_NO_LOG = "it is not a Spark event log, with one JSON event on each line, nor a saved snapshot; both are in UTF-8"
+_NO_LOG = (
+    "it is not a Spark event log, with one JSON event on each line, nor a saved snapshot; both are in UTF-8. "
+    "For other text use `explain`, and for configuration files give their folder"
+)
 _APPLICATION_START = re.compile(rb'\{ ?"Event" ?: ?"SparkListenerApplicationStart"')
 _DATABRICKS = re.compile(r"eventlog(-\d{4}-\d\d-\d\d--\d\d-\d\d(\.gz)?)?")
 _ROLLED = re.compile(r"events_(\d{1,9})_.*")

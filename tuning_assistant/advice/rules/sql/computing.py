@@ -29,7 +29,8 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
     for step in steps(context, "Project", "Filter", "Generate"):
         if not (names := dear_functions(step.operator)) or (each := _microseconds_a_row(step)) < SLOW_ROW_MICROSECONDS:
             continue
-        column = (*step.operator.columns, "text")[0]
+        # A filter does not tell which of its columns the function takes.
+        column = "text" if step.name == "Filter" and step.operator.columns[1:] else (*step.operator.columns, "text")[0]
         is_reparsed = step.name == "Filter" and "from_json" in names
         if is_reparsed:
             fix = (
@@ -53,7 +54,7 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
                 "Use translate(), substring() or substring_index() where the text is fixed, and apply the pattern "
                 "after the filters. A leading .* makes a search start again from every letter."
             )
-            example = f'F.substring_index("{column}", "-", 1)  # in place of split(...)[0] or regexp_extract'
+            example = f'F.substring_index("{column}", separator, 1)  # where it takes the text before a fixed separator'
         else:
             fix = "Apply it after the filters and only to distinct values, or use a cheaper function."
             example = f'F.xxhash64("{column}")  # where the hash is only a key'
@@ -82,11 +83,12 @@ def window_frame(context: Context) -> Iterator[Suspect]:
                 0.9 * window.seconds,
                 f"{described(window)} adds up its whole frame again for every row",
                 "Spark keeps a running value only for a frame that begins at the first row.",
-                "For a sum or a count over a number of rows, take the difference of two running totals. For a maximum, "
-                "or a span of time, first group the rows into coarser steps, so that the frame holds fewer."
+                "For a sum or a count, take the difference of two running totals. For a maximum, first group the rows "
+                "into coarser steps, if the frame may then end at a whole step."
                 if is_sliding
                 else "Reverse the order, mirror the frame to begin at the first row, and swap first() and last().",
-                "total - F.lag(total, width, 0).over(window)  # total is the running sum; the frame ends at this row"
+                "upto = lambda end: F.sum(column).over(window.rowsBetween(Window.unboundedPreceding, end))\n"
+                "upto(0) - F.coalesce(upto(-width - 1), F.lit(0))  # for (-width, 0); a rangeBetween stays one"
                 if is_sliding
                 else f"Window.partitionBy({quoted(window.operator.keys)}).orderBy({order})"
                 ".rowsBetween(Window.unboundedPreceding, 0)\n"
@@ -113,7 +115,8 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
             0.75 * seconds_of(*own),
             f"{listing(names)} holds and shuffles every value of {rows(partial.rows_in)} of {source(final)}",
             "A sum or a count shrinks each group before the shuffle. This has to keep all of it.",
-            "If an approximate percentile will do, it needs little memory."
+            "If an approximate percentile will do, it needs little memory. For several exact ones of a column, make "
+            "one call with an array of the fractions."
             if is_exact
             else "If the list is only counted, summed or searched afterwards, ask for that directly.",
             f'F.percentile_approx("{column}", {0.5 if names == ["median"] else "fraction"})'

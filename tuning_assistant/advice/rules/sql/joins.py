@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuning_assistant.advice.operators import amount, described, listing, rows, source
+from tuning_assistant.advice.operators import amount, described, listing, making_calls, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import (
     TINY_SIDE,
@@ -29,6 +29,10 @@ _BYTE_NS = 30  # to unpack or pack one, which makes a wide row slow without any 
 _BY_KEY, _SHUFFLED = JOINS[:3], JOINS[:2]
 # The sides that Spark can broadcast: never one whose unmatched rows are kept.
 _BUILDABLE = {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}
+_IN_ORDER = """\
+window = Window.partitionBy({keys}).orderBy(time)
+F.lead(column).over(window)  # the next row of the same table
+F.last(column, ignorenulls=True).over(window)  # the latest of another: union both, and sort its rows first in a tie"""
 _LESSER = (
     "missed-broadcast",
     "late-filter",
@@ -75,6 +79,15 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
                 f"JOIN (SELECT {', '.join(keys)}, sum(...) AS total FROM {frame(small)} GROUP BY "
                 f"{', '.join(keys)}) one_per_key ON ..."
             )
+            if join.operator.columns:  # one row for each key would lose those that the condition chooses between
+                fix = (
+                    f"If the condition on {listing(join.operator.columns)} seeks the latest or the next row, use a "
+                    "window in place of the join. Otherwise give it a further equality to match on, such as the day."
+                )
+                dataframe = _IN_ORDER.format(keys=quoted(keys))
+                sql = (
+                    f"lead(...) OVER (PARTITION BY {', '.join(keys)} ORDER BY time)  -- or last(..., true) over a union"
+                )
         elif _compares_many_pairs(join):
             title = f"{described(join)} compares far more pairs than it keeps"
             seconds, waste = 0.9 * join.stage_seconds, ""
@@ -137,25 +150,27 @@ def cross_join(context: Context) -> Iterator[Suspect]:
             continue
         columns, above = join.operator.columns, swollen(join) if (join.rows or 0) > join.rows_in else ()
         one = (*columns, "key")[0]
-        if join.operator.mode == "LeftAnti" and "isnull" in join.operator.functions:
+        if is_not_in := join.operator.mode == "LeftAnti" and "isnull" in join.operator.functions:
             fix = (
-                "NOT IN has to allow for nulls. NOT EXISTS, or an anti join on equal keys, does not. They give the "
-                "same rows where no key is null."
+                "Use NOT EXISTS, or an anti join on equal keys, which need not allow for nulls as NOT IN does. They "
+                "give the same rows where no key is null."
             )
             dataframe = f'{frame(left)}.join({frame(right)}, equal_keys, "left_anti")  # each column of the NOT IN'
-            sql = f"WHERE NOT EXISTS (SELECT 1 FROM {frame(right)} WHERE ...)  -- an = for each column of the NOT IN"
+            sql = "WHERE NOT EXISTS (SELECT 1 FROM (the same subquery) WHERE ...)  -- an = for each of its columns"
         else:
             fix = (
                 "Give it an equality to match on, and keep the rest as a further condition. For a range, "
                 "put both sides in bins and match the bins. For an OR, make one join for each part, and keep "
                 "only once a pair that several find."
             )
-            fix += " For an outer join, find the matches in an inner join first, and join those back by key." * (
+            fix += " If that repeats the rows that it keeps, match in an inner join first, and join back by key." * (
                 "Outer" in join.operator.mode
             )
             dataframe = f'binned = {frame(left)}.withColumn("bin", F.floor(F.col("{one}") / width))\n'
             dataframe += f"# Give {frame(right)} a row for each bin that it spans, and then:\n"
-            how = {"LeftSemi": "left_semi", "LeftAnti": "left_anti"}.get(join.operator.mode, "inner")
+            how = {"LeftSemi": "left_semi", "LeftAnti": "left_anti", "LeftOuter": "left"}.get(
+                join.operator.mode, "inner"
+            )
             dataframe += f'binned.join({frame(right)}, (binned.bin == {frame(right)}.bin) & condition, "{how}")'
             sql = f"JOIN {frame(right)} ON floor({one} / width) = bin AND ...  -- an equality first"
         counts = f": {rows(pairs(join)).replace('rows', 'pairs')}" if join.timed.jobs else ""
@@ -172,6 +187,7 @@ def cross_join(context: Context) -> Iterator[Suspect]:
             fix,
             dataframe,
             sql,
+            made_by=(r"(?i:\bnot\s+in\s*\()", making_calls(join)) * is_not_in,
             also=above,
             hides=_LESSER,
             shows_unrun=True,

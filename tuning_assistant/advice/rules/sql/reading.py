@@ -55,6 +55,7 @@ _REVERSIBLE = {
     "coalesce",
 }
 _DATED = re.compile(r"date|day|month|year|time|hour|(^|_)(dt|ts|at)$", re.I)
+_INFERRED_BYTES = 16 * 1024**2  # with multiLine, Spark counts a file as one record
 _READERS = ("csv ", "json ", "load ")
 _READ_CALL = r"\.(csv|json|load)\(|inferSchema"
 
@@ -300,7 +301,7 @@ def schema_inference(context: Context) -> Problem | None:
         run
         for run in context.stage_runs
         if run.stage.name.startswith(_READERS)
-        and run.stage.totals.input_records > 1000
+        and (run.stage.totals.input_records > 1000 or run.stage.totals.input_bytes > _INFERRED_BYTES)
         and not run.stage.totals.output_bytes
         if run.query is None and not run.stage.totals.shuffle_write_bytes
     ]
@@ -317,7 +318,7 @@ def schema_inference(context: Context) -> Problem | None:
         f"{show_bytes(sum(run.stage.totals.input_bytes for run in runs))} of text is read only to guess its types",
         "Without a schema, Spark parses the files once to find one, and again for each query. That "
         f"first pass took {show_seconds(seconds)}.",
-        "Give the schema. To get its text, print df.schema.simpleString() once.",
+        "Give the schema. To get it, print df.schema once and paste that, with its types from pyspark.sql.types.",
         example=f'spark.read.schema("id bigint, day date, ...").{stage.name.partition(" ")[0]}(path)',
         seconds=seconds,
         location=location,

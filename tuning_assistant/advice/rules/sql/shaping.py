@@ -250,8 +250,8 @@ def many_distincts(context: Context) -> Iterator[Suspect]:
                 "shuffles every distinct value.",
                 "If an estimate will do, count approximately, which takes one pass and next to no shuffle. "
                 "It is often 5% off, and at times 10%. A lower rsd narrows that, and costs time.",
-                f'F.approx_count_distinct("{column}")  # in place of each countDistinct',
-                f"approx_count_distinct({column})  -- in place of each count(DISTINCT ...)",
+                f'F.approx_count_distinct("{column}")  # in place of each countDistinct, with its own argument',
+                f"approx_count_distinct({column})  -- in place of each count(DISTINCT ...), with its own argument",
                 also=counting,
                 hides=("idle-dedup",),
             )

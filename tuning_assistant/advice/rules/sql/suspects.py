@@ -101,7 +101,7 @@ def frame(step: Step) -> str:
 
 
 def quoted(names: Iterable[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
+    return ", ".join("..." if name == "<expression>" else f'"{name}"' for name in names)
 
 
 def ordering(window: Step, *, reverse: bool = False) -> tuple[str, str]:
