@@ -309,3 +309,9 @@ def test_guessing_types_is_found_where_a_file_counts_as_one_record():
     snapshot = recording("schema-inference")[0][0]._predictor.snapshot
     stages = tuple(replace(each, totals=replace(each.totals, input_records=2)) for each in snapshot.work.stages)
     fires("schema-inference", replace(snapshot, workload=replace(snapshot.work, stages=stages)))
+
+
+def test_a_join_that_multiplies_its_rows_is_not_given_a_broadcast():
+    tuner, threshold = recording("exploding-join")[0][0], "spark.sql.autoBroadcastJoinThreshold"
+    assert "many rows for each key" in " ".join(repr(tuner.what_if({threshold: "100m"})).split())
+    assert threshold not in tuner.recommend("fastest").changes

@@ -84,10 +84,11 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
                     f"If the condition on {listing(join.operator.columns)} seeks the latest or the next row, use a "
                     "window in place of the join. Otherwise give it a further equality to match on, such as the day."
                 )
-                dataframe = _IN_ORDER.format(keys=quoted(keys))
+                dataframe = dataframe.partition("\n")[0] if waste else _IN_ORDER.format(keys=quoted(keys))
                 sql = (
                     f"lead(...) OVER (PARTITION BY {', '.join(keys)} ORDER BY time)  -- or last(..., true) over a union"
                 )
+                sql = "" if waste else sql
         elif _compares_many_pairs(join):
             title = f"{described(join)} compares far more pairs than it keeps"
             seconds, waste = 0.9 * join.stage_seconds, ""
