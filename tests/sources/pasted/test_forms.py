@@ -109,3 +109,9 @@ def test_a_command_in_backticks_and_a_setting_end_where_the_sentence_goes_on():
     assert said.conf == {"spark.executor.memoryOverhead": "2g"}  # the first is only proposed
     said = read_text("Here: ```spark-submit --name `date +%F` --num-executors 4 a.py```")
     assert said.conf["spark.executor.instances"] == "4"
+
+
+@pytest.mark.parametrize("rest", ["", ", spark.executor.memory=4g", " or spark.executor.memory=4g"])
+def test_a_secret_in_a_statement_is_hidden_in_the_log_however_its_line_goes_on(rest):
+    text = f"set spark.my.password=hunter2xyz{rest}\n26/03/01 ERROR login failed with hunter2xyz"
+    assert "hunter2" not in repr(read_text(text))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import javaproperties
 
+from tuning_assistant.privacy.secrets import SECRET_NAME
 from tuning_assistant.snapshot.pasted import LISTED, Origin, Outcome
 from tuning_assistant.sources.pasted.document import Document, has_hole
 from tuning_assistant.sources.pasted.jdbc import WRONGLY_PREFIXED, reaches_kyuubi
@@ -65,7 +66,7 @@ def read_statements(document: Document) -> None:
         starts = (not before or before[-1] in ";\"'" or before == "%sql") and not before.lstrip().startswith(
             ("#", "//")
         )
-        if starts and not _GOES_ON.match(match[2]):
+        if starts and (SECRET_NAME.search(match[1]) or not _GOES_ON.match(match[2])):
             value = match[2].partition(" --")[0].strip().strip("'")
             unknown = not value or has_hole(value) or "{" in value or "$" in value
             is_late = match[1].startswith(
