@@ -47,7 +47,7 @@ _LESSER = (
 @query_rule(
     "exploding-join",
     threshold="4 times its larger input and a million rows; or a further condition, at over 3 µs a row",
-    fix="Complete the condition, or leave one row for each key on one side",
+    fix="Complete the condition, leave one row for each key on one side, or use a window",
 )
 def exploding_join(context: Context) -> Iterator[Suspect]:
     for join in _joins(context, *_BY_KEY):
@@ -71,24 +71,24 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
                 f"It was given {' and '.join(rows(side.rows or 0) for side in join.inputs)}. "
                 "Both sides repeat the key, and each row meets every row of the other side that has it."
             )
-            dataframe += (
-                f"\n{frame(small)} = {frame(small)}.groupBy({quoted(keys)}).agg(...)  # or "
-                f"dropDuplicates([{quoted(keys)}]); then join"
-            )
-            sql = (
-                f"JOIN (SELECT {', '.join(keys)}, sum(...) AS total FROM {frame(small)} GROUP BY "
-                f"{', '.join(keys)}) one_per_key ON ..."
-            )
-            if join.operator.columns:  # one row for each key would lose those that the condition chooses between
+            if not join.operator.columns:
+                dataframe += (
+                    f"\n{frame(small)} = {frame(small)}.groupBy({quoted(keys)}).agg(...)  # or "
+                    f"dropDuplicates([{quoted(keys)}]); then join"
+                )
+                sql = (
+                    f"JOIN (SELECT {', '.join(keys)}, sum(...) AS total FROM {frame(small)} GROUP BY "
+                    f"{', '.join(keys)}) one_per_key ON ..."
+                )
+            elif waste:
+                fix, sql = "Otherwise give it a further equality to match on, such as the day.", ""
+            else:  # one row for each key would lose those that the condition chooses between
                 fix = (
                     f"If the condition on {listing(join.operator.columns)} seeks the latest or the next row, use a "
                     "window in place of the join. Otherwise give it a further equality to match on, such as the day."
                 )
-                dataframe = dataframe.partition("\n")[0] if waste else _IN_ORDER.format(keys=quoted(keys))
-                sql = (
-                    f"lead(...) OVER (PARTITION BY {', '.join(keys)} ORDER BY time)  -- or last(..., true) over a union"
-                )
-                sql = "" if waste else sql
+                dataframe = _IN_ORDER.format(keys=quoted(keys))
+                sql = f"lead(...) OVER (PARTITION BY {', '.join(keys)} ORDER BY time)  -- or last() over a union"
         elif _compares_many_pairs(join):
             title = f"{described(join)} compares far more pairs than it keeps"
             seconds, waste = 0.9 * join.stage_seconds, ""

@@ -228,7 +228,7 @@ def file_totals(scans: tuple[Scan, ...]) -> tuple[int, int]:
 
 
 def _may_write_to_a_database(run: StageRun) -> bool:
-    """A write through JDBC leaves no bytes on record, and no operator of its own in the plan."""
+    """A write through JDBC leaves no bytes on record, and older Sparks record no plan for it."""
     totals, operators = run.stage.totals, run.query.operators if run.query else {}
     is_other = any(name.startswith(("AppendData", "Overwrite", "Execute InsertInto")) for name in operators)
     is_save = run.stage.name.startswith(("jdbc ", "save "))
