@@ -65,6 +65,10 @@ def test_recommend_compare_and_report(run, tmp_path):
     assert json.loads(run("compare", saved, saved, "--json")[1])["changes"] == []
     assert run("report", saved, "-o", tmp_path / "page.html", "--goal", "fastest")[0] == 0
     assert "The plan" in (tmp_path / "page.html").read_text()
+    assert (
+        "Write spark.executor.memory"
+        in run("report", saved, "-o", tmp_path / "x", "--set", "spark.executor.memroy=3g")[2]
+    )
     for source in (saved, f"file://{saved}"):
         assert run("report", source, "-o", saved)[0] == run("report", saved, "-o", source)[0] == 2
     assert "You get" in run("recommend", "--nodes", "4xn2-standard-8", "--dataproc", "2.2")[1]

@@ -65,3 +65,8 @@ def test_a_bad_price_is_refused(prices):
 def test_a_small_machines_price_is_not_that_of_a_large_worker():
     small, large = (ta.demo("idle-queue", prices=f"n2-standard-{size}").what_if().cost.usd for size in (8, 64))
     assert small == pytest.approx(large, rel=0.35)  # the workers have 64 vcores
+
+
+def test_a_machine_with_the_workers_memory_and_far_fewer_cores_is_not_one_worker():
+    few, all_ = (ta.demo("busy-nodes", prices=name).what_if().cost.usd for name in ("n2-highmem-2", "n2-highcpu-16"))
+    assert few > all_  # it takes eight of them to have a worker's 16 vcores

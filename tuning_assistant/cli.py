@@ -139,6 +139,7 @@ def compare(options: argparse.Namespace) -> int:
 
 def report(options: argparse.Namespace) -> int:
     """Write one self-contained HTML page for a ticket."""
+    from tuning_assistant.render.sentences import misspelt
     from tuning_assistant.sources.io.stores import local_path
 
     if options.output == "-":
@@ -149,6 +150,8 @@ def report(options: argparse.Namespace) -> int:
         raise TuningError("The report would replace its own source. Give another --output.")
     plan = tuner.recommend(options.goal) if options.goal else tuner.what_if(changes) if changes else None
     tuner.report(options.output, plan)
+    for line in misspelt(plan._prediction) if plan else ():
+        print(f"tuning-assistant: note: {line}", file=sys.stderr)
     _print_json({"report": options.output}) if options.json else _print(f"Wrote {options.output}.")
     return DONE
 

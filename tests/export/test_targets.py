@@ -243,3 +243,17 @@ def test_a_pools_threshold_is_set_for_the_whole_kyuubi_server():
     assert [line for line in lines if "threshold=" in line] == ["kyuubi.engine.pool.size.threshold=12"]
     with pytest.raises(ta.TuningError, match="1 to 32"):
         ta.demo("idle-queue").what_if({"kyuubi.engine.pool.size.threshold": 33})
+
+
+def test_one_jobs_choices_do_not_become_a_clusters_defaults():
+    own = {
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.autoBroadcastJoinThreshold": "-1",
+        "spark.sql.session.timeZone": "UTC",
+    }
+    tuner = ta.describe(conf=own | {"spark.executor.cores": "2"})
+    lines = tuner.what_if({"spark.executor.memory": "3g"}).export("spark-defaults").splitlines()
+    assert {line.split()[0] for line in lines if line.startswith("spark.")} == {
+        "spark.executor.memory",
+        "spark.executor.cores",
+    }

@@ -36,6 +36,20 @@ result = buyers, best, sales.agg(F.avg("spent")).collect(), sales.where("spent >
         ('alias("spent"))', 'alias("spent")).localCheckpoint()'),
     ),
     Mistake(
+        "rdd-recomputed",
+        "sales.count()",
+        """
+import json
+records = spark.sparkContext.textFile(f"{scratch}/orders_json").map(json.loads)
+sales = records.map(lambda order: (order["o_orderpriority"], order["o_custkey"]))
+count = sales.count()
+urgent = sales.filter(lambda sale: sale[0] == "1-URGENT").count()
+result = count, urgent, sorted(sales.reduceByKey(max).collect()), sales.values().sum()
+""",
+        ('order["o_custkey"]))', 'order["o_custkey"])).cache()'),
+        'orders.where("o_orderkey < 3000000").write.mode("ignore").json(f"{scratch}/orders_json")',
+    ),
+    Mistake(
         "pivot-values",
         ".pivot(",
         f"""
@@ -99,6 +113,44 @@ banded = orders.join(bands, (price >= F.col("low")) & (price < F.col("high")))
 result = banded.groupBy("id").count().orderBy("id").collect()
 """,
         ('(price >= F.col("low")) &', '(F.floor(price / 1000) == F.col("id")) & (price >= F.col("low")) &'),
+    ),
+    Mistake(
+        "cross-join",
+        ".join(bands",
+        """
+bands = spark.range(300).select("id", (F.col("id") * 1000.0).alias("low"), (F.col("id") * 1000.0 + 700).alias("high"))
+price = F.col("o_totalprice").cast("double")
+banded = orders.join(bands, (price >= F.col("low")) & (price < F.col("high")), "left")
+result = banded.groupBy("id").count().orderBy("id").collect()
+""",
+        """
+bands = spark.range(300).select("id", (F.col("id") * 1000.0).alias("low"), (F.col("id") * 1000.0 + 700).alias("high"))
+price = F.col("o_totalprice").cast("double")
+binned = orders.withColumn("bin", F.floor(price / 400))
+bands = bands.withColumn("bin", F.explode(F.sequence(F.floor(F.col("low") / 400), F.floor(F.col("high") / 400))))
+banded = binned.join(bands, (binned.bin == bands.bin) & (price >= F.col("low")) & (price < F.col("high")), "left")
+result = banded.groupBy("id").count().orderBy("id").collect()
+""",
+        name="left-range-join",
+    ),
+    Mistake(
+        "exploding-join",
+        ".join(prices",
+        """
+prices = orders.where("o_orderkey % 2 = 0").selectExpr("o_clerk AS clerk", "o_orderkey AS since", "o_custkey AS price")
+sales = orders.where("o_orderkey % 8 = 0 OR o_orderkey % 8 = 1").select("o_clerk", "o_orderkey")
+earlier = sales.join(prices, (sales.o_clerk == prices.clerk) & (prices.since <= sales.o_orderkey))
+result = earlier.groupBy("o_clerk", "o_orderkey").agg(F.max_by("price", "since").alias("price")).agg(F.sum("price")).collect()
+""",
+        """
+prices = orders.where("o_orderkey % 2 = 0").select("o_clerk", "o_orderkey", F.col("o_custkey").alias("price"))
+sales = orders.where("o_orderkey % 8 = 0 OR o_orderkey % 8 = 1").select("o_clerk", "o_orderkey")
+both = prices.withColumn("is_sale", F.lit(False)).unionByName(sales.withColumn("is_sale", F.lit(True)), True)
+window = Window.partitionBy("o_clerk").orderBy("o_orderkey", "is_sale")
+priced = both.withColumn("price", F.last("price", ignorenulls=True).over(window)).where("is_sale")
+result = priced.agg(F.sum("price")).collect()
+""",
+        name="as-of-join",
     ),
     Mistake(
         "cross-join",

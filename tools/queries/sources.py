@@ -14,6 +14,10 @@ SCATTERED = (
     'spark.read.csv(f"{scratch}/csv", orders.schema).withColumn("lot", F.abs(F.hash("o_custkey")) % 100)'
     '.write.mode("overwrite").partitionBy("lot").parquet(f"{scratch}/scattered")'
 )
+SKIPPING = (
+    'spark.read.parquet(f"{scratch}/ranged").where("l_orderkey < 700000")'
+    '.agg(F.max(F.length(F.sha2(F.repeat("l_comment", 20), 512)))).collect()'
+)
 RELEASED = """
 totals = orders.groupBy("o_custkey", "o_orderpriority").agg(F.sum("o_totalprice").alias("total")).cache()
 totals.groupBy("o_custkey").count().agg(F.max("count")).collect()
@@ -71,6 +75,12 @@ CELLS = {
         'lineitem.groupBy("l_orderkey").agg(F.collect_list(F.struct("l_partkey", "l_tax")).alias("lines"))'
         '.write.parquet(f"{scratch}/nested")',
     ),
+    "skipped-files": (
+        'lineitem.repartitionByRange(8, "l_orderkey").write.parquet(f"{scratch}/ranged")\n'
+        f'spark.conf.set("{SPLIT}", "32m")\n{SKIPPING}',
+        SKIPPING,
+    ),
+    "skipped-files-4m": (f'spark.conf.set("{SPLIT}", "4m")\n{SKIPPING}', SKIPPING),
     "released-cache": (RELEASED, RELEASED),
     "released-cache-4": (f'spark.conf.set("{PARTITIONS}", 4)\n{RELEASED}', RELEASED),
     "scattered-write": (f'orders.limit(400_000).repartition(2).write.csv(f"{{scratch}}/csv")\n{SCATTERED}', SCATTERED),

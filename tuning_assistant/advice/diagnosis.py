@@ -13,6 +13,7 @@ from tuning_assistant.advice.rules.sql.suspects import severity_of
 from tuning_assistant.analysis.query_times import Step, TimedQuery
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model.prediction import Prediction, Predictor
+from tuning_assistant.model.unmodelled import not_predicted
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.spark.catalog import ADAPTIVE, SHUFFLE_PARTITIONS
 from tuning_assistant.units import uncapitalised
@@ -154,6 +155,8 @@ def _weighed(context: Context, rule_id: str, problem: Problem) -> Found:
     after = context.predict(problem.changes, problem.yarn) if can_compare else None
     # A run that failed says little about how long a whole one takes.
     saved_seconds = None if problem.severity == "critical" else context.seconds_saved(after)
+    if after and problem.changes and len(not_predicted(problem.changes, context.snapshot.work)) == len(problem.changes):
+        saved_seconds = saved_seconds or None  # which would say that they gain nothing
     return Found(rule_id, problem, after, saved_seconds, first_reported(context, rule_id))
 
 

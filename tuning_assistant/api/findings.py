@@ -26,7 +26,7 @@ class Finding:
         self.changes = dict(problem.changes)  # Spark's settings
         self.yarn = dict(problem.yarn)  # an administrator's
         self.example = problem.example  # code, where no setting is the fix
-        self.gain_seconds = found.saved_seconds  # predicted for the changes; None without jobs or changes
+        self.gain_seconds = found.saved_seconds  # predicted for the changes; None where they are not predicted
         self.seconds = found.seconds  # the run time spent on what it points at
         self.location = problem.location
 

@@ -25,7 +25,7 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.sources import folder, remote_application
 from tuning_assistant.sources.io.files import PathLike
-from tuning_assistant.sources.plans.queries import with_latest_settings
+from tuning_assistant.sources.plans.queries import as_it_ran
 from tuning_assistant.sources.prices import Prices, priced
 from tuning_assistant.sources.session import reader as session
 from tuning_assistant.sources.session.spark_connect import is_connect
@@ -125,7 +125,9 @@ class Tuner:
                 raise TuningError(f"There is no query {query!r:.40} that ran a job. tuner.queries lists them.")
         selected = self._predictor.only(jobs).snapshot
         # A session's settings are those that it has now. A record's are those that the chosen work ran with.
-        return self._of(selected if selected.source == "session" else with_latest_settings(selected))
+        return self._of(
+            selected if selected.source == "session" else as_it_ran(selected, self._predictor.snapshot.work)
+        )
 
     def _of(self, selected: Snapshot) -> "Tuner":
         """Return a Tuner for some of this one's work, which a refresh keeps."""

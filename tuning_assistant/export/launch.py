@@ -1,11 +1,12 @@
 """The settings that a new application is started with, for the formats that can only add settings."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from tuning_assistant.export import contents
 from tuning_assistant.model.containers import overhead_mb
-from tuning_assistant.model.prediction import QUEUE, Prediction
+from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.render.sentences import verdict
 from tuning_assistant.snapshot.pasted import Asked, Pasted
@@ -16,15 +17,8 @@ MASTER = "spark.master"
 DEPLOY_MODE = "spark.submit.deployMode"
 # These say which run this is. Tags in particular tie it to one Dataproc job, Livy session or Kyuubi engine.
 _THIS_RUN = (MASTER, "spark.app.name", "spark.yarn.tags", "spark.driver.host")
-_ONE_JOBS = (
-    QUEUE,
-    DEPLOY_MODE,
-    "spark.driver.extra",
-    "spark.driver.defaultJava",
-    "spark.jars.",
-    "spark.speculation",
-    "spark.locality.",
-    "spark.scheduler.",
+_SIZING = re.compile(
+    r"(?i:memory|cores|partition|parallelism)|\.instances|\.cpus|dynamicAlloc|\.shuffle\.|decommission"
 )
 
 
@@ -103,7 +97,7 @@ def overriding(prediction: Prediction, wins: Callable[[Asked], bool]) -> str:
 
 def suits_every_job(prediction: Prediction, key: str) -> bool:
     """Whether a setting may be a cluster's default. One job's time zone or way of overwriting must not be."""
-    is_sizing = CURRENT_KEYS.get(key, key) in SETTINGS and not key.startswith(_ONE_JOBS)
+    is_sizing = CURRENT_KEYS.get(key, key) in SETTINGS and bool(_SIZING.search(key))
     return key in prediction.changes or is_sizing
 
 

@@ -94,7 +94,8 @@ def secret_values(conf: Mapping[str, str]) -> list[str]:
             value = conf[key]
             parts = {value, *(first or second for first, second in _INNER_SECRET.findall(value))}
             if SECRET_NAME.search(key):  # a pasted line may go on after the secret
-                parts.add(re.split(r"[,\s]", value)[0])
+                word = re.split(r"[,\s]", value)[0]
+                parts |= {word, word.strip(".?!;:)\"'`")}
             looks_secret = _DISTINCTIVE if SECRET_NAME.search(key) or SECRET_START.search(value) else _RANDOM
             found |= {part for part in parts if looks_secret.fullmatch(part) and part not in shown}
     sought = (value for value in sorted(found) if "(redacted)" not in value and HIDDEN not in value)

@@ -167,6 +167,21 @@ class Queue(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def quota(self, label: str) -> Quota:
         return self.quotas.get(label, _NO_QUOTA)
 
+    def joined(self, name: str, used: Resources, am: Resources, *, wants_more: bool, label: str = "") -> "Queue":
+        """Return it with one more application of this user."""
+        quota = self.quota(label)
+        quotas = self.quotas | {label: replace(quota, used=quota.used + used, am_used=quota.am_used + am)}
+        if not self.leaf:
+            return replace(self, quotas=quotas)
+        user = self.users.get(name, QueueUser())
+        user = QueueUser(
+            used=user.used | {label: user.used.get(label, NOTHING) + used},
+            am_used=user.am_used | {label: user.am_used.get(label, NOTHING) + am},
+            running=user.running + 1,
+            active=user.active or wants_more,
+        )
+        return replace(self, quotas=quotas, running=self.running + 1, users=self.users | {name: user})
+
 
 _NO_QUOTA = Quota()
 

@@ -1,5 +1,7 @@
 """A query's final physical plan. It holds the names of tables, columns and functions, and never a literal."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 JOINS = ("SortMergeJoin", "ShuffledHashJoin", "BroadcastHashJoin", "BroadcastNestedLoopJoin", "CartesianProduct")
@@ -16,7 +18,7 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     subqueries: tuple[int, ...] = ()
     metrics: dict[str, int] = {}  # under the names in sources/plans/metrics.py
     stages: tuple[int, ...] = ()  # where it ran; for an exchange, where it was written
-    mode: str = ""  # a join's type, an exchange's partitioning, a window's frame, or "partial" for an aggregate
+    mode: str = ""  # a join's type, an exchange's partitioning, a window's frame, "partial" or a UDF's "by-row"
     origin: str = ""  # why an exchange is there ("REPARTITION_BY_COL"); a join's build side; a window's "ASC" or "DESC"
     count: int | None = None  # the partitions of an exchange, a coalesce or a JDBC scan
     keys: tuple[str, ...] = ()  # what it joins, groups, partitions or sorts by; a scan's partition columns
@@ -27,6 +29,15 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     table: str = ""
     condition_chars: int = 0
     is_null_aware: bool = False  # the anti join of a NOT IN, where the source tells
+
+    @property
+    def broadcastable(self) -> tuple[int, ...]:
+        """The sides of a join that Spark can broadcast: never one whose unmatched rows are kept."""
+        return {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}.get(self.mode, (1,))
+
+    @property
+    def calls_python_for_each_row(self) -> bool:
+        return self.name.startswith("BatchEvalPython") or self.mode == "by-row"
 
     @property
     def is_limit(self) -> bool:
@@ -42,3 +53,11 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def is_scan(self) -> bool:
         return self.name.startswith(("Scan ", "BatchScan", "Range", "LocalTableScan", "InMemoryTableScan"))
+
+
+def places_under(plan: Sequence[Operator], top: int) -> set[int]:
+    """Return this place and those of all that feeds it."""
+    places = {top}
+    for at in range(top, len(plan)):
+        places.update(plan[at].inputs if at in places else ())
+    return places

@@ -49,6 +49,9 @@ def price_of(prices: Prices, cluster: Cluster | None, known: Price | None, *, on
             if listed := list_price(prices):
                 # Workers of another size are priced as so many of that machine, or as a part of one.
                 is_alike = worker and 0.6 < worker.memory_mb / listed.worker.memory_mb < 1.3
+                is_alike = (
+                    is_alike and worker and 0.6 < worker.vcores / listed.worker.vcores <= 2
+                )  # EMR may double them
                 return replace(listed, worker=worker) if is_alike else listed
         raise SettingError(f"There is no list price for {prices!r:.60} here. {_FORMS}")
     return _from_table(prices, worker, rented) if isinstance(prices, Mapping) else _given(prices, worker)

@@ -91,6 +91,8 @@ TEXTS = {
     "corrupt-file": "java.lang.RuntimeException: gs://b/t/part-0 is not a Parquet file. Expected magic number at tail",
     "bad-value": "org.apache.spark.SparkArithmeticException: [DIVIDE_BY_ZERO] Division by zero.",
     "merge-duplicates": "java.lang.UnsupportedOperationException: Cannot perform Merge as multiple source rows matched",
+    "table-constraint": "org.apache.spark.sql.delta.schema.DeltaInvariantViolationException: "
+    "[DELTA_NOT_NULL_CONSTRAINT_VIOLATED] NOT NULL constraint violated for column: id.",
     "overwrite-own-input": "pyspark.sql.utils.AnalysisException: Cannot overwrite a path that is also being read from.",
     "path-not-found": "AnalysisException: [PATH_NOT_FOUND] Path does not exist: hdfs://etl-m/user/etl/sales",
     "output-exists": "AnalysisException: [PATH_ALREADY_EXISTS] Path gs://b/out already exists.",

@@ -15,6 +15,7 @@ from tuning_assistant.privacy.text import safe_code
 from tuning_assistant.snapshot.notebook import Span
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.sources.plans.arguments import described
+from tuning_assistant.sources.plans.queries import with_latest_settings
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -315,3 +316,58 @@ def test_a_join_that_multiplies_its_rows_is_not_given_a_broadcast():
     tuner, threshold = recording("exploding-join")[0][0], "spark.sql.autoBroadcastJoinThreshold"
     assert "many rows for each key" in " ".join(repr(tuner.what_if({threshold: "100m"})).split())
     assert threshold not in tuner.recommend("fastest").changes
+
+
+def with_stages(name, change):
+    snapshot = recording(name)[0][0]._predictor.snapshot
+    stages = tuple(change(each, at) for at, each in enumerate(snapshot.work.stages))
+    return replace(snapshot, workload=replace(snapshot.work, stages=stages))
+
+
+def test_an_rdd_is_not_called_recomputed_where_a_cell_ran_again_or_a_cache_was_read():
+    def run_again(stage, at):
+        times = {name: getattr(stage, name) + 60_000 * at for name in ("submitted_at", "launched_at", "ended_at")}
+        return replace(stage, name="count at cell.py:3", **times)
+
+    def in_batches(stage, _):
+        return replace(stage, totals=replace(stage.totals, input_records=200))
+
+    quiet("rdd-recomputed", with_stages("rdd-recomputed", run_again))
+    quiet("rdd-recomputed", with_stages("rdd-recomputed", in_batches))
+
+
+@pytest.mark.parametrize(
+    ("mode", "words"), [("LeftAnti", '"left_anti")'), ("RightOuter", "join them back"), ("FullOuter", "join them back")]
+)
+def test_a_range_joins_rewrite_keeps_the_rows_without_a_match(mode, words):
+    found = fires("cross-join", with_plans("cross-join", lambda each, _: replace(each, mode=mode)))
+    assert words in found.fix + found.example
+
+
+@pytest.mark.parametrize(("kind", "title"), [(101, "runs row by row"), (200, None)])
+def test_a_plain_udf_is_known_where_its_rows_travel_in_arrow(kind, title):
+    plan = f"""== Physical Plan ==
+*(2) Project [pythonUDF0#14 AS t#4]
++- ArrowEvalPython [tidy(s#2)#3], [pythonUDF0#14], {kind}
+   +- FileScan parquet [s#2] Batched: true, Format: Parquet, Location: InMemoryFileIndex(1 paths)[file:/data/p]
+"""
+    assert [title in each.title for each in ta.explain(plan) if each.id == "python-udf"] == [True] * bool(title)
+
+
+@pytest.mark.parametrize(("version", "is_offered"), [("3.5.1", True), ("4.2.0", False)])
+def test_arrow_is_offered_where_it_is_not_the_default_and_its_gain_is_not_called_nothing(version, is_offered):
+    snapshot = recording("big-collect")[0][0]._predictor.snapshot
+    spans = tuple(replace(each, call=each.call.replace("collect", "toPandas")) for each in snapshot.notebook.spans)
+    snapshot = replace(snapshot, spark_version=version, notebook=replace(snapshot.notebook, spans=spans))
+    found = next(each for each in ta.Tuner(snapshot).diagnose() if each.id == "big-collect")
+    assert bool(found.changes) == is_offered
+    assert found.gain_seconds is None
+
+
+def test_a_query_chosen_from_a_log_lacks_a_setting_that_only_a_later_one_had():
+    arrow, snapshot = "spark.sql.execution.arrow.pyspark.enabled", recording("recomputed")[0][0]._predictor.snapshot
+    *earlier, last = snapshot.work.queries
+    workload = replace(snapshot.work, queries=(*earlier, replace(last, settings={arrow: "true"})))
+    log = ta.Tuner(with_latest_settings(replace(snapshot, source="event-log", workload=workload)))
+    assert log.select(query=last.id).what_if({arrow: "true"}).changes == {}
+    assert log.select(query=earlier[0].id).what_if({arrow: "true"}).changes == {arrow: "true"}

@@ -111,7 +111,27 @@ def test_a_command_in_backticks_and_a_setting_end_where_the_sentence_goes_on():
     assert said.conf["spark.executor.instances"] == "4"
 
 
-@pytest.mark.parametrize("rest", ["", ", spark.executor.memory=4g", " or spark.executor.memory=4g"])
-def test_a_secret_in_a_statement_is_hidden_in_the_log_however_its_line_goes_on(rest):
-    text = f"set spark.my.password=hunter2xyz{rest}\n26/03/01 ERROR login failed with hunter2xyz"
-    assert "hunter2" not in repr(read_text(text))
+@pytest.mark.parametrize(
+    "said",
+    [
+        *(f"set spark.my.password=hunter2xyz{rest}" for rest in ("", ". It fails", ", spark.a=1", "? or spark.a=1")),
+        'set spark.my.password="hunter2xyz"',
+        "I ran `sudo spark-submit --conf spark.my.password=hunter2xyz` and it failed",
+    ],
+)
+def test_a_secret_is_hidden_in_the_log_however_its_own_line_goes_on(said):
+    assert "hunter2" not in repr(read_text(f"{said}\n26/03/01 ERROR login failed with hunter2xyz"))
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I ran `/opt/spark/bin/spark-submit --executor-memory 8g` and it failed",
+        "After `pip list`, spark-submit --name `date +%F` --executor-memory 8g a.py",
+        "set spark.sql.shuffle.partitions=2000, spark.executor.memory=8g",
+        "set spark.sql.shuffle.partitions=2000 and then spark.executor.memory=8g",
+        "&gt; spark-submit --name &quot;a b&quot; --executor-memory 8g a.py",
+    ],
+)
+def test_a_setting_in_a_message_is_read_whatever_stands_before_it(said):
+    assert read_text(said).conf["spark.executor.memory"] == "8g"

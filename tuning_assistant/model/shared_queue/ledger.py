@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tuning_assistant.model.shared_queue.running import Running
 from tuning_assistant.model.yarn.allocation import scheduler_for
 from tuning_assistant.model.yarn.scheduler import Scheduler
-from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Queue, QueueUser, Resources, Worker
+from tuning_assistant.snapshot.cluster import NOTHING, Application, Cluster, Queue, Resources, Worker
 from tuning_assistant.yarn_config.queue_keys import unreported
 from tuning_assistant.yarn_config.tree import QueueTree, lineage
 
@@ -107,7 +107,9 @@ class Ledger:
             request = each.arrival.request
             am = each.am if each.am != NOTHING or self.empty.scheduler != "capacity" else self.empty.minimum
             for path in lineage(request.queue):
-                queues[path] = _charged(queues[path], each, am)
+                queues[path] = queues[path].joined(
+                    request.user or "", each.held, am, wants_more=each.target > len(each.nodes)
+                )
             listed.append(
                 Application(
                     id=str(number),
@@ -126,18 +128,3 @@ def _allowed(scheduler: Scheduler, size: Resources, most: int) -> tuple[int, str
     count = min(scheduler.headroom(scheduler.leaf.path, "", size, enough=most).count, most)
     limits = scheduler.user_limits(scheduler.leaf, "")
     return (min(count, limits.room(scheduler.user, size)), "user-limit") if limits and count else (count, "queue-max")
-
-
-def _charged(queue: Queue, app: Running, am: Resources) -> Queue:
-    quota, held, name = queue.quota(""), app.held, app.arrival.request.user or ""
-    quotas = {"": replace(quota, used=quota.used + held, am_used=quota.am_used + am)}
-    if not queue.leaf:
-        return replace(queue, quotas=quotas)
-    user = queue.users.get(name, QueueUser())
-    user = QueueUser(
-        used={"": user.used.get("", NOTHING) + held},
-        am_used={"": user.am_used.get("", NOTHING) + am},
-        running=user.running + 1,
-        active=user.active or app.target > len(app.nodes),
-    )
-    return replace(queue, quotas=quotas, running=queue.running + 1, users=queue.users | {name: user})

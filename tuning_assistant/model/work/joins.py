@@ -6,7 +6,7 @@ from enum import Enum
 from itertools import takewhile
 from typing import NamedTuple
 
-from tuning_assistant.snapshot.plans import AGGREGATES, JOINS, Operator
+from tuning_assistant.snapshot.plans import AGGREGATES, JOINS, Operator, places_under
 from tuning_assistant.snapshot.workload import Query, Stage
 from tuning_assistant.spark.catalog import ADAPTIVE, ADAPTIVE_BROADCAST_LIMIT, BROADCAST_LIMIT
 from tuning_assistant.spark.settings import Settings
@@ -24,7 +24,6 @@ _LEAST_FILLED = "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin"
 _MULTIPLYING = 4  # times the rows of the larger side
 _NEARLY_ALL = 0.9  # of a shuffle's rows
 _SERVING = ("Sort", "AQEShuffleRead", "CustomShuffleReader", "BroadcastExchange")
-_BUILDABLE = {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}  # else only the right side
 
 
 class Method(Enum):
@@ -116,7 +115,7 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
         is_broadcast = operator.name == "BroadcastHashJoin"
         if not (is_broadcast or operator.name == "SortMergeJoin") or len(operator.inputs) != 2 or place not in ran_in:
             continue
-        sides, buildable = [_side(query, at, read_bytes) for at in operator.inputs], _BUILDABLE.get(operator.mode, (1,))
+        sides, buildable = [_side(query, at, read_bytes) for at in operator.inputs], operator.broadcastable
         built, stage = int(operator.origin != "BuildLeft"), ran_in[place]
         method = Method.SORT_MERGE
         estimate = sides[built].estimate_bytes or sides[built].real_bytes
@@ -146,9 +145,9 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
             join = Join(stage.id, method, (sides[0], sides[1]), buildable, is_inner=is_inner, builder=builder)
             if method is not Method.BROADCAST and operator.mode != "RightOuter" and not stage.is_peek:
                 join = _with_keys(join, stage)
-            larger = _places_under(plan, operator.inputs[1 - join.small])
+            larger = places_under(plan, operator.inputs[1 - join.small])
             windows = (at for at, each in enumerate(plan) if each.name == "Window" and join.stage in each.stages)
-            shares = not is_broadcast and any(at in larger or place in _places_under(plan, at) for at in windows)
+            shares = not is_broadcast and any(at in larger or place in places_under(plan, at) for at in windows)
             by_key = (at for at in larger if {*plan[at].keys} & {*operator.keys, *operator.other_keys})
             prunes = any(plan[each].name == "SubqueryBroadcast" for at in by_key for each in plan[at].subqueries)
             multiplies = operator.metrics.get("rows", 0) > _MULTIPLYING * max(each.rows for each in sides) > 0
@@ -157,13 +156,6 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
 
 def _is_tiny(side: Side, limits: Limits) -> bool:
     return max(4 * (side.estimate_bytes or math.inf), side.real_bytes) < limits.planned
-
-
-def _places_under(plan: Sequence[Operator], top: int) -> set[int]:
-    places = {top}
-    for at in range(top, len(plan)):
-        places.update(plan[at].inputs if at in places else ())
-    return places
 
 
 def _with_keys(join: Join, stage: Stage) -> Join:

@@ -33,7 +33,6 @@ class Shuffle(NamedTuple):
     partitions: int
     follows_settings: bool
     is_range: bool
-    row_bytes: int = 0  # before they are compressed
     columns: tuple[str, ...] = ()
     keys: float = math.inf  # the most partitions that one task reaches, where few keys are seen to limit that
 
@@ -127,8 +126,8 @@ def _shuffle(query: Query, place: int, writer: int, stage: Stage) -> Shuffle:
     exchange, totals = query.plan[place], stage.totals
     count = exchange.count or 1
     follows = follows_settings(exchange, query)
-    rows, row_bytes = totals.shuffle_write_records, exchange.metrics.get("bytes", 0)
-    shuffle = Shuffle(place, writer, rows, count, follows, exchange.mode == "range", row_bytes, exchange.keys)
+    rows = totals.shuffle_write_records
+    shuffle = Shuffle(place, writer, rows, count, follows, exchange.mode == "range", exchange.keys)
     most_files = totals.shuffle_write_ms / 1000 / _LEAST_FILE_SECONDS
     if count <= _BYPASS_PARTITIONS and most_files < shuffle.blocks(stage.tasks, count, 1) / 2:
         return shuffle._replace(keys=max(most_files / stage.tasks, 1))

@@ -45,13 +45,14 @@ _LOG_FIELD = re.compile(
 _SETTING = re.compile(
     r"""["'](?:spark|yarn|kyuubi)\.[\w.-]{1,200}["']|(?<!\S)--[a-z]|^\s*(?:___\S{1,100}___\.)?spark\."""
 )
+_QUOTES = {"&quot;": '"', "&#39;": "'"}
 _MAX_WRAPPINGS = 3
 
 
 def without_prefixes(text: str) -> str:
     text = text.translate(_INVISIBLE).replace("\r\n", "\n").replace("\r", "\n")
     is_escaped = re.search(r"^&gt;", text, re.M)  # a quotation in Slack's exports
-    return textwrap.dedent(_PREFIXES.sub("", saxutils.unescape(text) if is_escaped else text))
+    return textwrap.dedent(_PREFIXES.sub("", saxutils.unescape(text, _QUOTES) if is_escaped else text))
 
 
 def plain_lines(text: str) -> tuple[list[tuple[int, str]], list[Note]]:

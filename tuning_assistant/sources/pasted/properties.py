@@ -35,8 +35,8 @@ _NOT_A_STATEMENT = re.compile(
     r"(?i:(?<!\bwe )(?<!\bi )(?<!\bhave )(?<!'ve )\b(set|setting|try|consider|should|increase) *$)"
 )
 _PER_STATEMENT = re.compile(r"\.spark\.(showProgress|progress\.|output\.mode)")
-_SET = re.compile(rf"""(?<![\w.])(?i:set)[ \t]+`?({_KEY})`?[ \t]*=[ \t]*('[^'\n]*'|[^;"'\n]*)""")
-_GOES_ON = re.compile(r"[\w.]{1,80}[?,]? (?:or|and) spark\.")  # a sentence, to a second setting
+_SET = re.compile(rf"""(?<![\w.])(?i:set)[ \t]+`?({_KEY})`?[ \t]*=[ \t]*('[^'\n]*'|"[^"\s]+"|[^;"'\n]*)""")
+_GOES_ON = re.compile(r"[\w.]{1,80}[?,]? (?:(?:or|and|then|also) )*spark\.[\w.]+ ?=")  # a sentence, to a second setting
 # Code that uses the session, and sentences that a wrapped log line happens to begin with a key.
 _API = re.compile(
     r"spark\.(read|readStream|conf|sparkContext|catalog|udf|builder|implicits|range|table|version|streams|stop)\b"

@@ -25,6 +25,7 @@ _PUSHED = re.compile(
 _PUSHED_TO_ICEBERG = re.compile(r"\b(\w{1,128}) (?:[<>=]|IN\b|LIKE\b|IS NULL)")
 _SHRINKING = re.compile(r"Frame, (?!unboundedpreceding)[^,]{1,40}, unboundedfollowing")
 _SLIDING = re.compile(r"Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
+_PLAIN_UDF = re.compile(r"\], [13]01\b")  # whose rows travel in Arrow's batches, by default from Spark 4.2
 _COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
 _SPARKS_OWN = ("subquery", "dynamicpruning", "pythonUDF", "_groupingexpression", "_w", "spark_grouping_id", "_extract_")
 _MOST_NAMES, _MOST_CHARS = 200, 20_000
@@ -79,7 +80,9 @@ def described(name: str, text: str) -> dict[str, Any]:
     if name in ("Generate", "Project", "InMemoryTableScan", "InMemoryRelation") or "Python" in name or "Pandas" in name:
         first = text if name in ("Generate", "FlatMapGroupsInPandas") else next(iter(_lists(text)), text)
         computed = " ".join(_CALL.findall(first)) if name == "Project" else ""
-        return {"columns": tuple(dict.fromkeys(_columns(computed) + _columns(first))), "functions": _functions(first)}
+        columns = tuple(dict.fromkeys(_columns(computed) + _columns(first)))
+        is_by_row = name.startswith("ArrowEvalPython") and _PLAIN_UDF.search(whole)
+        return {"columns": columns, "functions": _functions(first), "mode": "by-row" if is_by_row else ""}
     return {}
 
 

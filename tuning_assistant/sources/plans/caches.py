@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from tuning_assistant.snapshot.plans import Operator
-from tuning_assistant.snapshot.workload import Query, Stage, Workload
+from tuning_assistant.snapshot.plans import places_under
+from tuning_assistant.snapshot.workload import Stage, Workload
 
 
 def with_forgotten_caches(workload: Workload) -> Workload:
@@ -19,7 +19,7 @@ def with_forgotten_caches(workload: Workload) -> Workload:
             )
             if not own:
                 continue
-            below = _below(query, at)
+            below = [query.plan[each] for each in sorted(places_under(query.plan, at) - {at})]
             cache = tuple(
                 (each.name, each.table, each.keys, each.columns)
                 for each in below
@@ -35,11 +35,3 @@ def with_forgotten_caches(workload: Workload) -> Workload:
                 }
     marked = (replace(each, cached_by=read_from[each.id]) if each.id in read_from else each for each in workload.stages)
     return replace(workload, stages=tuple(marked)) if read_from else workload
-
-
-def _below(query: Query, place: int) -> list[Operator]:
-    places = set(query.plan[place].inputs)
-    for at in range(place, len(query.plan)):
-        if at in places:
-            places.update(query.plan[at].inputs)
-    return [query.plan[at] for at in sorted(places)]

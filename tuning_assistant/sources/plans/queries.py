@@ -15,7 +15,7 @@ from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload, is_
 from tuning_assistant.sources.plans.nodes import Node, in_order
 from tuning_assistant.sources.plans.operators import operators, short_name
 from tuning_assistant.sources.plans.text import HEADING
-from tuning_assistant.spark.catalog import ADAPTIVE, INITIAL_PARTITIONS, SHUFFLE_PARTITIONS
+from tuning_assistant.spark.catalog import ADAPTIVE, INITIAL_PARTITIONS, SETTINGS, SHUFFLE_PARTITIONS
 
 _EXCHANGE = re.compile(
     r"(?:Exchange(?:\(coordinator id: \d+\))?|Arguments:) "
@@ -100,6 +100,14 @@ def with_latest_settings(snapshot: Snapshot) -> Snapshot:
     originals = {key: text for key in changed if (text := started.text(key)) is not None}
     queries = tuple(replace(query, settings={**originals, **query.settings}) for query in workload.queries)
     return replace(snapshot, conf={**snapshot.conf, **changed}, workload=replace(workload, queries=queries))
+
+
+def as_it_ran(selected: Snapshot, whole: Workload) -> Snapshot:
+    """Give a part of a record the settings that it ran with. A key that had no value yet is unset again."""
+    last, own = (each.queries[-1].settings if each.queries else {} for each in (whole, selected.work))
+    later = last.keys() - own.keys() - SETTINGS.keys() if selected.work.queries else set()
+    conf = {key: value for key, value in selected.conf.items() if key not in later}
+    return with_latest_settings(replace(selected, conf=conf))
 
 
 def _operator(name: str) -> str:

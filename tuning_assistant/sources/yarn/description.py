@@ -15,8 +15,6 @@ from tuning_assistant.snapshot.cluster import (
     Application,
     Cluster,
     Containers,
-    Queue,
-    QueueUser,
     Resources,
     Worker,
 )
@@ -325,7 +323,9 @@ def _with_tenants(cluster: Cluster, tenants: list[Tenant], default_queue: str) -
         )
         apps.append(app)
         for path in lineage(app.queue):
-            queues[path] = _joined(queues[path], app, tenant.label)
+            queues[path] = queues[path].joined(
+                app.user, app.used, app.am, wants_more=app.wants is not None, label=tenant.label
+            )
     return replace(
         cluster,
         applications=tuple(apps),
@@ -367,18 +367,3 @@ def _place(tenant: Tenant, hosts: list[str], free: dict[str, Resources], counts_
             f"and {tenant.vcores:,} vcores. Give more nodes, or less usage."
         )
     return {node: used for node, used in placed.items() if used != NOTHING}
-
-
-def _joined(queue: Queue, app: Application, label: str) -> Queue:
-    quota = queue.quota(label)
-    quotas = {**queue.quotas, label: replace(quota, used=quota.used + app.used, am_used=quota.am_used + app.am)}
-    if not queue.leaf:
-        return replace(queue, quotas=quotas)
-    user = queue.users.get(app.user, QueueUser())
-    user = QueueUser(
-        used={**user.used, label: user.used.get(label, NOTHING) + app.used},
-        am_used={**user.am_used, label: user.am_used.get(label, NOTHING) + app.am},
-        running=user.running + 1,
-        active=user.active or app.wants is not None,
-    )
-    return replace(queue, quotas=quotas, running=queue.running + 1, users={**queue.users, app.user: user})

@@ -62,6 +62,7 @@ class Kind(Enum):
     CONCURRENT_WRITE = auto()
     KAFKA_OFFSETS = auto()
     DATABASE_ROWS = auto()
+    TABLE_CONSTRAINT = auto()
     QUERY_NAMES = auto()
     IMPERSONATION = auto()
     CREDENTIALS = auto()

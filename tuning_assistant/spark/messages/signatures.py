@@ -100,6 +100,7 @@ WORDINGS = {
         | no lease on | _temporary/0 .{0,300}? does not exist""",
     Kind.KAFKA_OFFSETS: r"offsetoutofrangeexception | some data may have been (?:lost|missed)",
     Kind.DATABASE_ROWS: r"batchupdateexception | sqlintegrityconstraintviolation | data truncation:",
+    Kind.TABLE_CONSTRAINT: r"invariantviolationexception",
     Kind.QUERY_NAMES: r"""\[ (?: table_or_view_not_found | unresolved_(?:column|routine)[\w.]*
         | ambiguous_reference | column_already_exists | schema_not_found ) \] | table or view not found
         | nosuch(?:database|table|namespace)exception | cannot resolve .{0,300}? given input columns

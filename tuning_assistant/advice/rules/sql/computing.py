@@ -88,7 +88,8 @@ def window_frame(context: Context) -> Iterator[Suspect]:
                 if is_sliding
                 else "Reverse the order, mirror the frame to begin at the first row, and swap first() and last().",
                 "upto = lambda end: F.sum(column).over(window.rowsBetween(Window.unboundedPreceding, end))\n"
-                "upto(0) - F.coalesce(upto(-width - 1), F.lit(0))  # for (-width, 0); a rangeBetween stays one"
+                "upto(0) - F.coalesce(upto(-width - 1), F.lit(0))  # for (-width, 0); nulls alone now give 0\n"
+                "# A rangeBetween stays one, and needs an order by whole numbers."
                 if is_sliding
                 else f"Window.partitionBy({quoted(window.operator.keys)}).orderBy({order})"
                 ".rowsBetween(Window.unboundedPreceding, 0)\n"

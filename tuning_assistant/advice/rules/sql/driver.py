@@ -35,8 +35,8 @@ _LOOP = r"^\s*(for|while)\b|reduce\("
 
 
 def _has_arrow(context: Context, timed: TimedQuery | None = None) -> bool:
-    text = (timed and timed.query.settings.get(ARROW)) or context.settings.conf.get(ARROW, "")
-    return text.lower() == "true"
+    text = (timed and timed.query.settings.get(ARROW)) or context.settings.conf.get(ARROW)
+    return text.lower() == "true" if text else context.settings.version >= (4, 2)
 
 
 def _python_after(context: Context, action: Span) -> list[Span]:

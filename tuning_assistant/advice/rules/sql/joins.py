@@ -17,6 +17,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
 from tuning_assistant.analysis.query_times import Step, pairs
 from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 from tuning_assistant.snapshot.workload import is_python
+from tuning_assistant.spark.catalog import BROADCAST_LIMIT
 from tuning_assistant.units import MIB, show_bytes
 
 EXPLOSION, MANY_ROWS = 4, 10**6
@@ -24,11 +25,9 @@ MANY_PAIRS = 10**7
 SLOW_ROW_NS = 3000  # an ordinary join takes a few hundred for each row
 SMALL_BYTES, MODEST_BYTES, MODEST_RATIO = 10 * MIB, 100 * MIB, 8
 BIG_BROADCAST_BYTES = 1024 * MIB
-THRESHOLD = "spark.sql.autoBroadcastJoinThreshold"
 _BYTE_NS = 30  # to unpack or pack one, which makes a wide row slow without any pairs
 _BY_KEY, _SHUFFLED = JOINS[:3], JOINS[:2]
-# The sides that Spark can broadcast: never one whose unmatched rows are kept.
-_BUILDABLE = {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}
+_KEEPING_LEFT = {"LeftSemi": "left_semi", "LeftAnti": "left_anti", "LeftOuter": "left"}
 _IN_ORDER = """\
 window = Window.partitionBy({keys}).orderBy(time)
 F.lead(column).over(window)  # the next row of the same table
@@ -164,16 +163,15 @@ def cross_join(context: Context) -> Iterator[Suspect]:
                 "put both sides in bins and match the bins. For an OR, make one join for each part, and keep "
                 "only once a pair that several find."
             )
-            fix += " If that repeats the rows that it keeps, match in an inner join first, and join back by key." * (
-                "Outer" in join.operator.mode
-            )
+            how = _KEEPING_LEFT.get(join.operator.mode, "inner")
+            if join.operator.mode in ("RightOuter", "FullOuter"):
+                fix += " That finds only the matches, so then join them back by key to the rows that must be kept."
+            elif how != "inner":
+                fix += " If the range is on the side that it keeps, match in an inner join, and join back by key."
             dataframe = f'binned = {frame(left)}.withColumn("bin", F.floor(F.col("{one}") / width))\n'
             dataframe += f"# Give {frame(right)} a row for each bin that it spans, and then:\n"
-            how = {"LeftSemi": "left_semi", "LeftAnti": "left_anti", "LeftOuter": "left"}.get(
-                join.operator.mode, "inner"
-            )
             dataframe += f'binned.join({frame(right)}, (binned.bin == {frame(right)}.bin) & condition, "{how}")'
-            sql = f"JOIN {frame(right)} ON floor({one} / width) = bin AND ...  -- an equality first"
+            sql = f"{how.upper().replace('_', ' ')} JOIN {frame(right)} ON floor({one} / width) = bin AND ..."
         counts = f": {rows(pairs(join)).replace('rows', 'pairs')}" if join.timed.jobs else ""
         condition = (
             f"Its condition on {listing(columns)} is not an equality between the two sides"
@@ -219,14 +217,16 @@ def missed_broadcast(context: Context) -> Iterator[Suspect]:
         at = min((0, 1), key=lambda at: shuffles[at].metric("bytes"))
         small, large = shuffles[at], shuffles[1 - at]
         size, other = small.metric("bytes"), large.metric("bytes")
-        if at not in _BUILDABLE.get(join.operator.mode, (1,)) or not size or other < 3 * size:
+        if at not in join.operator.broadcastable or not size or other < 3 * size:
             continue
         if size > SMALL_BYTES and (size > MODEST_BYTES or other < MODEST_RATIO * size):
             continue
         moved = tuple(step for step in large.ancestors() if step in join.subtree()[1:])
-        is_off = (join.timed.query.settings.get(THRESHOLD) or context.settings.text(THRESHOLD) or "").startswith("-")
+        is_off = (
+            join.timed.query.settings.get(BROADCAST_LIMIT) or context.settings.text(BROADCAST_LIMIT) or ""
+        ).startswith("-")
         why = (
-            f"{THRESHOLD} is -1, which turns that off."
+            f"{BROADCAST_LIMIT} is -1, which turns that off."
             if is_off
             else "Spark did not know beforehand that it was so small, or a hint chose otherwise."
         )
@@ -242,7 +242,7 @@ def missed_broadcast(context: Context) -> Iterator[Suspect]:
             if len(small.tables) == 1
             else f"WITH small AS (SELECT ... FROM {', '.join(small.tables)} WHERE ...)\n"
             f"SELECT /*+ BROADCAST(small) */ ... FROM {', '.join(large.tables)}, small WHERE ...",
-            {THRESHOLD: f"{max(2 * size // MIB, 10)}m"} if is_off else {},
+            {BROADCAST_LIMIT: f"{max(2 * size // MIB, 10)}m"} if is_off else {},
             also=(large,),
             hides=("late-filter",),
         )

@@ -124,7 +124,7 @@ def recomputed(context: Context) -> Iterator[Suspect]:
         line = making_line(context, step) if rank < _LOOKED_UP else None
         # Every aggregate without keys gives one row, so only what it computes tells two of them apart.
         computed = () if step.operator.keys or step.rows != 1 else (step.operator.functions, step.operator.columns)
-        place = (line.cell, line.number) if line else step.rows
+        place = (line.cell, line.number) if line else (step.rows, _udfs_under(step))
         key = (identity(step.operator), frozenset(step.tables), place, computed)
         groups.setdefault(key, {}).setdefault(step.timed, (step, seconds))
     told = set[Step]()
@@ -155,6 +155,10 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             and (step.rows or 0) > 10**6
             and not any(is_python(each.name) for each in inside),
         )
+
+
+def _udfs_under(step: Step) -> frozenset[str]:
+    return frozenset(name for each in step.subtree() if is_python(each.name) for name in each.operator.functions)
 
 
 def _computes(step: Step) -> bool:

@@ -149,7 +149,7 @@ def needless_shuffle(context: Context) -> Iterator[Suspect]:
 
 @query_rule(
     "needless-sort",
-    threshold="A global sort of 500,000 rows before a write, a cache or another shuffle",
+    threshold="A global sort of 500,000 rows before a cache, a shuffle, or a write that is known to make no folders",
     fix="Remove it, or `sortWithinPartitions`",
 )
 def needless_sort(context: Context) -> Iterator[Suspect]:

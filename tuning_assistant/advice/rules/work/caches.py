@@ -1,11 +1,15 @@
-"""Caches that do not fit, or that nothing reads."""
+"""Caches that do not fit, that nothing reads, or that are missing."""
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
 
 from tuning_assistant.advice import remedies
 from tuning_assistant.advice.rule import Context, Lacks, Problem, Severity, rule
 from tuning_assistant.advice.rules.failures.reported import sentences
+from tuning_assistant.advice.rules.sql.repeating import PAUSE_SECONDS
+from tuning_assistant.advice.rules.sql.suspects import severity_of
 from tuning_assistant.advice.rules.work.heaps import (
     HEADROOM,
     LEAST_MB,
@@ -22,10 +26,13 @@ from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.work.memory import RESERVED_MB
 from tuning_assistant.snapshot.workload import Stage
 from tuning_assistant.spark.settings import Changes
-from tuning_assistant.units import MIB, counted, show_mb, show_seconds, uncapitalised
+from tuning_assistant.units import MIB, counted, show_bytes, show_mb, show_seconds, uncapitalised
 
 _UNPACKED = 2  # a block in memory, to the same on disk
 CACHE_DISK_SHARE = 0.2
+_MOST_RECORD_BYTES = 4096  # a Python cache is read in batches, which are larger
+_SHARED = 0.8  # of the quickest pass, which is taken to be what all the passes do
+_INFERRING = ("json at ", "csv at ", "load at ")
 
 
 @rule(
@@ -99,6 +106,55 @@ def _training_from_disk(context: Context) -> Problem | None:
         changes,
         location=stage_location(runs[0]),
     )
+
+
+@rule(
+    "rdd-recomputed",
+    topic="Query",
+    reads="The bytes and records that the stages outside any query read",
+    threshold="Three or more jobs read the same input in full",
+    fix="Cache the RDD",
+)
+def rdd_recomputed(context: Context) -> Problem | None:
+    passes = max(_passes(context), key=_repeated_seconds, default=[])
+    if len(passes) < 3 or (severity := severity_of(context, seconds := _repeated_seconds(passes))) is None:
+        return None
+    return Problem(
+        severity,
+        f"{len(passes):,} jobs each read the same {show_bytes(passes[0].stage.totals.input_bytes)} through an RDD",
+        "An RDD is a recipe, so every action runs it again from its input, and a sortByKey or zipWithIndex does too. "
+        f"If they share their slow steps, that costs about {show_seconds(seconds)} of the "
+        f"{show_seconds(context.run_seconds)}.",
+        "Cache the last RDD that they share, once it has only the rows and fields that they use.",
+        example="rdd = rdd.persist(StorageLevel.MEMORY_AND_DISK)  # before the first action\n...\nrdd.unpersist()",
+        seconds=seconds,
+        location=stage_location(passes[0]),
+        explains=tuple(("python-udf", run.stage.id) for run in passes),
+        in_code=True,
+    )
+
+
+def _passes(context: Context) -> Iterator[list[StageRun]]:
+    """Yield the stages that read each input. After a pause, the same line is taken for a cell that was run again."""
+    inputs = defaultdict[tuple[int, int, int], list[StageRun]](list)
+    for run in context.stage_runs if context.workload.has_all_plans else ():
+        stage, totals = run.stage, run.stage.totals
+        # The UI forgets a released cache, whose reads can be told from a file's only in Python.
+        is_read = 0 < totals.input_bytes < _MOST_RECORD_BYTES * totals.input_records and not stage.cached_rdds
+        is_told = stage.runs_python is not None or stage.is_called_from_python
+        if is_read and is_told and context.locate(stage).query is None and not stage.name.startswith(_INFERRING):
+            inputs[stage.tasks, totals.input_bytes, totals.input_records].append(run)
+    for runs in inputs.values():
+        kept, before_pause = runs[:1], set[str]()
+        for earlier, later in pairwise(runs):
+            if (later.stage.submitted_at or 0) - (earlier.stage.ended_at or 0) > 1000 * PAUSE_SECONDS:
+                before_pause = {run.stage.name for run in kept}
+            kept += [later] * (later.stage.name not in before_pause)
+        yield kept
+
+
+def _repeated_seconds(passes: list[StageRun]) -> float:
+    return _SHARED * min(run.own_seconds for run in passes) * (len(passes) - 1)
 
 
 def _is_users(filler: Stage, query_ids: set[int | None]) -> bool:

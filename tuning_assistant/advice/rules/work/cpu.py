@@ -17,6 +17,7 @@ from tuning_assistant.analysis.stage_runs import StageRun, room_for
 from tuning_assistant.model.cpu import executors_by_node
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.snapshot.cluster import Worker
+from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, is_python
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import counted
@@ -33,7 +34,6 @@ _WORKER_START_SECONDS = 1.0
 _HANGING_RATIO = 3  # the mean task to the median
 _SAMPLE_LAG_SECONDS = 6  # a NodeManager measures every 3 s, and reports later
 _IDLE_CPUS = 0.5
-_ROW_BY_ROW = ("BatchEvalPython", "BatchEvalPythonUDTF")
 
 _DATAFRAME = """\
 # Before: every row goes through a Python worker.
@@ -110,7 +110,7 @@ def python_udf(context: Context) -> Problem | None:
 
 
 def _in_printed_plan(context: Context) -> Problem | None:
-    found = [step for timed in context.queries for step in timed.named(*_ROW_BY_ROW)]
+    found = [step for timed in context.queries for step in timed.steps if step.operator.calls_python_for_each_row]
     if not found:
         return None
     step = found[0]
@@ -268,7 +268,8 @@ def _was_computing(context: Context, run: StageRun) -> bool:
 
 
 def _has_row_udf(query: Query | None) -> bool:
-    return query is not None and any(name in query.operators for name in _ROW_BY_ROW)
+    operators = (query.plan or [Operator(name=name) for name in query.operators]) if query else ()
+    return any(each.calls_python_for_each_row for each in operators)
 
 
 def _running_seconds(run: StageRun) -> float:

@@ -186,6 +186,13 @@ RULES = (
         "Read the database's own message at the end of the trace, and correct the rows or the table.",
     ),
     known_rule(
+        "table-constraint",
+        Kind.TABLE_CONSTRAINT,
+        "A row breaks a rule of the Delta table",
+        "The rule is a CHECK, a NOT NULL, a column's length or the write's replaceWhere. Nothing was committed.",
+        "The error names the rule. Filter for the rows that break it, and correct them or leave them out.",
+    ),
+    known_rule(
         "query-names",
         Kind.QUERY_NAMES,
         "The query names a table, column or function that is missing or ambiguous",
