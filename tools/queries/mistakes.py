@@ -154,6 +154,63 @@ result = priced.agg(F.sum("price")).collect()
     ),
     Mistake(
         "cross-join",
+        ".join(some",
+        """
+some = customer.where("c_custkey < 600")
+buys, is_numbered = F.col("o_custkey") == F.col("c_custkey"), F.col("o_orderkey") == F.col("c_custkey")
+pairs = orders.join(some, buys | is_numbered)
+result = pairs.agg(F.count("*"), F.sum("c_acctbal")).collect()
+""",
+        (
+            "orders.join(some, buys | is_numbered)",
+            "orders.join(some, buys).union(orders.join(some, is_numbered & ~buys.eqNullSafe(True)))",
+        ),
+        name="or-join",
+    ),
+    Mistake(
+        "cross-join",
+        ".join(days",
+        """
+recent = orders.where("o_orderdate >= '1998-01-01'").union(orders.where("o_orderdate >= '1998-01-01'"))
+days = recent.select(F.col("o_orderdate").alias("day")).distinct()
+upto = recent.join(days, F.col("o_orderdate") <= F.col("day")).groupBy("day").agg(F.sum("o_totalprice"))
+result = upto.orderBy("day").collect()
+""",
+        """
+recent = orders.where("o_orderdate >= '1998-01-01'").union(orders.where("o_orderdate >= '1998-01-01'"))
+daily = recent.groupBy(F.col("o_orderdate").alias("day")).agg(F.sum("o_totalprice").alias("total"))
+result = daily.select("day", F.sum("total").over(Window.orderBy("day"))).orderBy("day").collect()
+""",
+        name="total-to-date",
+    ),
+    Mistake(
+        "cube-of-rows",
+        ".cube(",
+        """
+keys = ["l_returnflag", "l_linestatus", "l_shipmode", "l_linenumber"]
+totals = lineitem.cube(keys).agg(F.sum("l_partkey").alias("total"))
+result = totals.agg(F.count("*"), F.sum("total")).collect()
+""",
+        (
+            'lineitem.cube(keys).agg(F.sum("l_partkey")',
+            'lineitem.groupBy(keys).agg(F.sum("l_partkey").alias("part")).cube(keys).agg(F.sum("part")',
+        ),
+    ),
+    Mistake(
+        "window-then-distinct",
+        ".over(",
+        """
+so_far = F.sum("l_partkey").over(Window.partitionBy("l_suppkey").orderBy("l_linenumber"))
+result = lineitem.select("l_suppkey", "l_linenumber", so_far.alias("sold")).distinct().agg(F.sum("sold")).collect()
+""",
+        (
+            "lineitem.select(",
+            'lineitem.groupBy("l_suppkey", "l_linenumber").agg(F.sum("l_partkey").alias("l_partkey")).select(',
+        ),
+        name="running-then-distinct",
+    ),
+    Mistake(
+        "cross-join",
         "NOT IN",
         '''
 result = spark.sql("""

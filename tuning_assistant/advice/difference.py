@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
 from tuning_assistant.analysis.query_times import Step
-from tuning_assistant.analysis.same_work import identity, reads_the_same
+from tuning_assistant.analysis.same_work import fingerprint, identity, reads_the_same
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work
 from tuning_assistant.model.containers import slots_per_executor
@@ -19,6 +19,7 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import JOINS
+from tuning_assistant.snapshot.summary import overlap
 from tuning_assistant.snapshot.workload import Query, Workload
 from tuning_assistant.spark.catalog import CURRENT_KEYS, SETTINGS
 from tuning_assistant.spark.generated import is_generated
@@ -75,7 +76,8 @@ class Difference:
     obstacle: Note | None = None  # why the two times say nothing of each other
     plan_changes: tuple[PlanChange, ...] = ()  # the largest first
     growth: work.Growth | None = None
-    is_edited: bool = False  # the cell's code, which no prediction foresees
+    has_same_tables: bool = False  # under another plan, which may read them more often
+    is_edited: bool = False  # the code, which no prediction foresees
 
     @property
     def data_ratio(self) -> float | None:
@@ -192,11 +194,15 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
         return Difference(earlier, actual, changes, None, None, name, why)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and HIDDEN not in (v or "")}
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
+    is_reread = first.table_rows == second.table_rows != {} and fingerprint(first) != fingerprint(second)
+    ratio = 1 if is_reread else ratio
     growth = work.Growth.between(first.table_rows, second.table_rows, ratio)
     predicted, slots = _predict(_as_it_ran(before), known, actual.slots, growth)
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
-    return Difference(earlier, actual, changes, predicted, slots, name, None, _plan_changes(before, after), told)
+    plan_changes = _plan_changes(before, after)
+    is_edited = overlap(fingerprint(first), fingerprint(second)) < 0.5
+    return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, is_reread, is_edited)
 
 
 def _sent(workload: Workload) -> set[str]:

@@ -78,6 +78,8 @@ def _sentences(difference: Difference) -> list[str]:
     work = times(difference.work_ratio or 1, "faster", "slower")
     if (growth := difference.growth) and growth.tables:
         sentences.append(f"There was {times(growth.times, 'less', 'more')} data in {listed(growth.tables)}.")
+    elif data and difference.has_same_tables:
+        sentences.append(f"The tables are as large as before, but the later plan reads {data} from them.")
     elif data:
         sentences.append(f"There was {data} data, and tasks handled it {work or 'at the same rate'}.")
     elif _is_crowded(difference) and not (cold and more > 0):

@@ -178,6 +178,7 @@ def test_a_writes_own_sort_is_not_taken_for_its_partitioning():
     [
         ("idle-join", "Exchange", {"functions": ("count",)}),
         ("late-filter", "Join", {"mode": "FullOuter"}),
+        ("late-filter", "Window", {"keys": ()}),
         ("needless-sort", "WriteFiles", {"name": "GlobalLimit"}),
     ],
 )
@@ -371,3 +372,36 @@ def test_a_query_chosen_from_a_log_lacks_a_setting_that_only_a_later_one_had():
     log = ta.Tuner(with_latest_settings(replace(snapshot, source="event-log", workload=workload)))
     assert log.select(query=last.id).what_if({arrow: "true"}).changes == {}
     assert log.select(query=earlier[0].id).what_if({arrow: "true"}).changes == {arrow: "true"}
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("or-join", "~first_part.eqNullSafe(True)"),
+        ("total-to-date", "running sum"),
+        ("left-range-join", 'points = orders.withColumn("bin", F.floor(F.col("o_totalprice") / width))'),
+        ("left-range-join", '& condition, "left")'),
+        ("as-of-join", "ignorenulls=True"),
+        ("running-then-distinct", 'groupBy("l_suppkey", "l_linenumber")'),
+    ],
+)
+def test_the_rewrite_that_is_offered_is_the_one_that_was_run(name, words):
+    top = recording(name)[0][0].diagnose()[0]
+    assert words in top.fix + top.example
+
+
+def test_a_filter_after_a_window_is_no_warning_unless_it_drops_whole_groups():
+    assert fires("late-filter", recording("late-filter")[0][0]).severity == "warning"
+    by_supplier = with_plans("late-filter", lambda e, _: replace(e, keys=("l_suppkey",)) if e.name == "Window" else e)
+    found = fires("late-filter", by_supplier)
+    assert found.severity == "info" and "its results would change" in found.fix
+
+
+def test_a_union_without_filters_is_given_grouping_sets():
+    unfiltered = with_plans("union-of-scans", lambda e, _: replace(e, columns=()) if e.name == "Filter" else e)
+    assert "GROUPING SETS" in fires("union-of-scans", unfiltered).example
+
+
+def test_a_rewrite_that_reads_a_table_less_often_is_not_said_to_have_less_data():
+    (slow, _), (fast, _) = recording("union-of-scans")
+    assert "less data" not in repr(ta.compare(slow, fast)) and "as large as before" in repr(ta.compare(slow, fast))

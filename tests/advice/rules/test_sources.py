@@ -206,3 +206,9 @@ def test_a_compaction_is_named_as_where_the_time_went():
 def test_a_filter_that_iceberg_takes_is_pushed():
     text = "BatchScan lake.db.t[day#1, kind#2] lake.db.t [filters=kind IS NOT NULL, day >= 19723, groupedBy=]"
     assert described("BatchScan", text)["pushed"] == ("day",)
+
+
+def test_smaller_splits_do_not_divide_the_one_row_group_that_a_filter_reads():
+    tuner, real = recording("skipped-files"), recording("skipped-files-4m").what_if().runtime.observed
+    assert tuner.what_if({SPLIT: "4m"}).runtime.seconds == pytest.approx(real, rel=0.15)
+    assert SPLIT not in tuner.recommend("fastest").changes

@@ -254,12 +254,12 @@ class StagePlanner:
             likely, filled = layout.shape(new.scan, growth), layout.shape(new.scan, growth, group_bytes)
             is_as_seen = are_alike(likely, layout.shape(old.scan))
             if plan.divisible and not (is_as_seen and are_alike(filled, layout.shape(old.scan, 1, group_bytes))):
-                shape = likely
+                skips = _skips_most_files(one.stage, flow)
+                kept = _as_seen(one.stage, tasks) if skips and growth == 1 else ()
+                shape = kept if skips else likely
                 if task_count(filled) < task_count(likely):
-                    shape = padded(filled, task_count(likely))
+                    shape = kept or padded(filled, task_count(likely))
                     plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
-                elif _skips_most_files(one.stage, flow):
-                    shape = _as_seen(one.stage, tasks) if growth == 1 else ()
             if plan.divisible and 1.5 * low < tasks and not all(layout.splittable for layout in one.layouts):
                 plan = plan._replace(note=note("may-not-split", about=CAVEAT, stage=plan.stage_id, count=low))
         elif plan.kind == "shuffle" and _has_few_keys(one.stage, flow, old.shuffle):

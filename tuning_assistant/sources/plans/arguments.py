@@ -127,6 +127,10 @@ def _join(text: str) -> dict[str, Any]:
         "other_keys": _columns(sides[1]) if sides[1:] else (),
         "columns": _columns(condition),
         "functions": _functions(condition),
+        "has_alternatives": any(
+            condition.count("(", 0, each.start()) - condition.count(")", 0, each.start()) <= 1
+            for each in re.finditer(" OR ", condition)
+        ),
         "is_null_aware": "LeftAnti, BuildRight, true" in text,
     }
 

@@ -160,7 +160,7 @@ def rank_then_filter(context: Context) -> Iterator[Suspect]:
 
 @query_rule(
     "window-then-distinct",
-    threshold="A window over 500,000 rows, of which removing duplicates then keeps 1% or less",
+    threshold="A window over 500,000 rows, of which removing duplicates then keeps 5% or less",
     fix="`groupBy`",
 )
 def window_then_distinct(context: Context) -> Iterator[Suspect]:
@@ -169,13 +169,16 @@ def window_then_distinct(context: Context) -> Iterator[Suspect]:
         keys, moved = window.operator.keys, shuffle.rows or 0
         if not (keys and kept and kept.name in AGGREGATES and not kept.operator.functions):
             continue
-        if moved >= MANY_ROWS and (kept.rows or 0) <= moved / 100 and not window.operator.other_keys:
+        order = window.operator.other_keys
+        if moved >= MANY_ROWS and (kept.rows or 0) <= moved / 20 and {*order} <= {*kept.operator.keys}:
+            keys += order
             yield Suspect(
                 window,
                 0.8 * seconds_of(kept, *window.down_to(shuffle)),
                 f"a window shuffles and sorts {rows(moved)} of {source(window)}, and distinct keeps {kept.rows or 0:,}",
                 f"It repeats each {listing(keys)}'s figure on every row, and the repeats are then dropped.",
-                "Group by the window's columns. An aggregate shrinks the groups before the shuffle.",
+                "Group by the window's columns. An aggregate shrinks the groups before the shuffle."
+                + " Then run the window over those groups, where a count becomes a sum of counts." * bool(order),
                 f"{frame(window)}.groupBy({quoted(keys)}).agg(...)  # the window's functions, without .over()",
                 f"SELECT {', '.join(keys)}, ... FROM {frame(window)} GROUP BY {', '.join(keys)}",
             )

@@ -1,11 +1,10 @@
-"""Joins that make too many rows, compare too many pairs, or move more than they need."""
+"""Joins that make too many rows, compare too many pairs of a key, or move more than they need."""
 
 from collections.abc import Iterator
 
-from tuning_assistant.advice.operators import amount, described, listing, making_calls, rows, source
+from tuning_assistant.advice.operators import amount, described, listing, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import (
-    TINY_SIDE,
     Suspect,
     frame,
     query_rule,
@@ -14,25 +13,23 @@ from tuning_assistant.advice.rules.sql.suspects import (
     steps,
     swollen,
 )
-from tuning_assistant.analysis.query_times import Step, pairs
+from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 from tuning_assistant.snapshot.workload import is_python
 from tuning_assistant.spark.catalog import BROADCAST_LIMIT
 from tuning_assistant.units import MIB, show_bytes
 
 EXPLOSION, MANY_ROWS = 4, 10**6
-MANY_PAIRS = 10**7
 SLOW_ROW_NS = 3000  # an ordinary join takes a few hundred for each row
 SMALL_BYTES, MODEST_BYTES, MODEST_RATIO = 10 * MIB, 100 * MIB, 8
 BIG_BROADCAST_BYTES = 1024 * MIB
 _BYTE_NS = 30  # to unpack or pack one, which makes a wide row slow without any pairs
 _BY_KEY, _SHUFFLED = JOINS[:3], JOINS[:2]
-_KEEPING_LEFT = {"LeftSemi": "left_semi", "LeftAnti": "left_anti", "LeftOuter": "left"}
 _IN_ORDER = """\
 window = Window.partitionBy({keys}).orderBy(time)
 F.lead(column).over(window)  # the next row of the same table
 F.last(column, ignorenulls=True).over(window)  # the latest of another: union both, and sort its rows first in a tie"""
-_LESSER = (
+LESSER = (
     "missed-broadcast",
     "late-filter",
     "big-broadcast",
@@ -49,7 +46,7 @@ _LESSER = (
     fix="Complete the condition, leave one row for each key on one side, or use a window",
 )
 def exploding_join(context: Context) -> Iterator[Suspect]:
-    for join in _joins(context, *_BY_KEY):
+    for join in joins(context, *_BY_KEY):
         small, large = sorted(join.inputs, key=lambda side: side.rows or 0)
         made, most, above = join.rows or 0, large.rows or 0, swollen(join)
         keys = join.operator.keys if small is join.inputs[0] else join.operator.other_keys
@@ -111,7 +108,7 @@ def exploding_join(context: Context) -> Iterator[Suspect]:
             dataframe,
             sql,
             also=above,
-            hides=_LESSER,
+            hides=LESSER,
         )
 
 
@@ -137,68 +134,6 @@ def _compares_many_pairs(join: Step) -> bool:
 
 
 @query_rule(
-    "cross-join",
-    threshold="No equal key, 10 million pairs, and over 20 rows on each side",
-    fix="An equality; bins for a range; `NOT EXISTS` for `NOT IN`",
-)
-def cross_join(context: Context) -> Iterator[Suspect]:
-    for join in _joins(context, *JOINS[3:]):
-        left, right = join.inputs
-        if join.timed.jobs and (pairs(join) < MANY_PAIRS or min(left.rows or 0, right.rows or 0) <= TINY_SIDE):
-            continue
-        if not join.timed.jobs and any(_is_one_row(side) for side in join.inputs):
-            continue
-        columns, above = join.operator.columns, swollen(join) if (join.rows or 0) > join.rows_in else ()
-        one = (*columns, "key")[0]
-        if is_not_in := join.operator.mode == "LeftAnti" and "isnull" in join.operator.functions:
-            fix = (
-                "Use NOT EXISTS, or an anti join on equal keys, which need not allow for nulls as NOT IN does. They "
-                "give the same rows where no key is null."
-            )
-            dataframe = f'{frame(left)}.join({frame(right)}, equal_keys, "left_anti")  # each column of the NOT IN'
-            sql = "WHERE NOT EXISTS (SELECT 1 FROM (the same subquery) WHERE ...)  -- an = for each of its columns"
-        else:
-            fix = (
-                "Give it an equality to match on, and keep the rest as a further condition. For a range, "
-                "put both sides in bins and match the bins. For an OR, make one join for each part, and keep "
-                "only once a pair that several find."
-            )
-            how = _KEEPING_LEFT.get(join.operator.mode, "inner")
-            if join.operator.mode in ("RightOuter", "FullOuter"):
-                fix += " That finds only the matches, so then join them back by key to the rows that must be kept."
-            elif how != "inner":
-                fix += " If the range is on the side that it keeps, match in an inner join, and join back by key."
-            dataframe = f'binned = {frame(left)}.withColumn("bin", F.floor(F.col("{one}") / width))\n'
-            dataframe += f"# Give {frame(right)} a row for each bin that it spans, and then:\n"
-            dataframe += f'binned.join({frame(right)}, (binned.bin == {frame(right)}.bin) & condition, "{how}")'
-            sql = f"{how.upper().replace('_', ' ')} JOIN {frame(right)} ON floor({one} / width) = bin AND ..."
-        counts = f": {rows(pairs(join)).replace('rows', 'pairs')}" if join.timed.jobs else ""
-        condition = (
-            f"Its condition on {listing(columns)} is not an equality between the two sides"
-            if columns
-            else "It has no condition"
-        )
-        yield Suspect(
-            join,
-            seconds_of(join, *above),
-            f"{described(join)} compares every row with every other{counts}",
-            f"{condition}, so Spark cannot match rows by key and runs a {join.name}.",
-            fix,
-            dataframe,
-            sql,
-            made_by=(r"(?i:\bnot\s+in\s*\()", making_calls(join)) * is_not_in,
-            also=above,
-            hides=_LESSER,
-            shows_unrun=True,
-        )
-
-
-def _is_one_row(side: Step) -> bool:
-    top = side.below("BroadcastExchange", "Filter")
-    return top.name.endswith("Aggregate") and not top.operator.keys
-
-
-@query_rule(
     "missed-broadcast",
     threshold=(
         "A shuffled side under 10 MiB beside one 3 times larger, or under 100 MiB beside one 8 times larger, that the "
@@ -207,7 +142,7 @@ def _is_one_row(side: Step) -> bool:
     fix="`broadcast()`, or the threshold where it is turned off",
 )
 def missed_broadcast(context: Context) -> Iterator[Suspect]:
-    for join in _joins(context, *_BY_KEY):
+    for join in joins(context, *_BY_KEY):
         shuffles = [side.below("Sort", "BroadcastExchange") for side in join.inputs]
         is_for_join = all(
             each.name == "Exchange" and not each.operator.origin.startswith("REPARTITION") for each in shuffles
@@ -276,7 +211,7 @@ def big_broadcast(context: Context) -> Iterator[Suspect]:
             sql = f"WITH smaller AS (...)\nSELECT /*+ BROADCAST(smaller) */ ... FROM smaller JOIN {frame(sent)} ON ..."
             keys = join.operator.other_keys
             are_distinct = any(step.name in AGGREGATES and step.rows == count for step in sent.subtree())
-            asks_only_keys = join.operator.mode in ("LeftSemi", "LeftAnti") and not join.operator.condition_chars
+            asks_only_keys = join.operator.mode in ("LeftSemi", "LeftAnti") and not join.operator.columns
             is_inner = join.operator.mode in ("Inner", "Cross")  # in any other, Spark can broadcast only this side
             if keys and asks_only_keys and not are_distinct:
                 fix = "This join asks only whether a key is there, so send each key once."
@@ -303,7 +238,7 @@ def big_broadcast(context: Context) -> Iterator[Suspect]:
 
 @query_rule("idle-join", threshold="An outer join that changes no row and adds no column", fix="Remove it")
 def idle_join(context: Context) -> Iterator[Suspect]:
-    for join in _joins(context, *_BY_KEY):
+    for join in joins(context, *_BY_KEY):
         if join.operator.mode not in ("LeftOuter", "RightOuter") or not join.rows:
             continue
         is_left = join.operator.mode == "LeftOuter"
@@ -341,5 +276,5 @@ def _uses_added_keys(join: Step, keys: set[str]) -> bool:
     return any(keys & {*each.columns, *each.keys} for each in above)
 
 
-def _joins(context: Context, *names: str) -> Iterator[Step]:
+def joins(context: Context, *names: str) -> Iterator[Step]:
     return (step for step in steps(context, *names) if len(step.inputs) == 2)

@@ -137,8 +137,8 @@ def filter_not_pushed(context: Context) -> Iterator[Suspect]:
 @query_rule(
     "late-filter",
     threshold=(
-        "A filter on one table's columns that keeps 20% or less after a join, a window or a cache; or, "
-        "as info, a shuffled join that keeps under 1%"
+        "A filter on one table's columns that keeps 20% or less after a join, a window or a cache. As info, "
+        "one that could change a window's results, or a shuffled join that keeps under 1%"
     ),
     fix="Filter, or semi-join, first",
 )
@@ -160,30 +160,42 @@ def late_filter(context: Context) -> Iterator[Suspect]:
             wasted = [each for each in scans[0].ancestors() if each in before.subtree()]
             if any(_fills_with_nulls(each, scans[0]) for each in wasted):
                 continue
+            windows = [each for each in wasted if each.name == "Window" and not _drops_whole_groups(each, scans[0])]
+            if any({*tested} & {*each.operator.other_keys} or not each.operator.keys for each in windows):
+                continue
+            proviso = "the steps between do not need the other rows."
+            if windows:
+                proviso = (
+                    f"all the rows of one {listing(windows[0].operator.keys)} have the same {listing(tested)}. "
+                    "Otherwise leave it, since the window needs the other rows and its results would change."
+                )
             yield Suspect(
                 step,
                 seconds_of(*wasted) * (1 - kept),
                 f"the filter on {listing(tested)} drops {1 - kept:.0%} of the rows only after {described(before)}",
                 "Spark could not move it earlier by itself, so the rows that it drops were shuffled first.",
-                f"Filter {source(scans[0])} straight after reading it, if the steps between do not "
-                "need the other rows.",
+                f"Filter {source(scans[0])} straight after reading it, if {proviso}",
                 f"{frame(scans[0])} = {frame(scans[0])}.where(condition)  # on {listing(tested)}, before the rest",
                 f"FROM (SELECT * FROM {frame(scans[0])} WHERE ...) {frame(scans[0])}",
                 also=tuple(wasted),
+                is_doubtful=bool(windows),
             )
     for join in steps(context, *JOINS[:2]):
-        if not join.inputs or join.operator.mode not in ("Inner", "LeftSemi"):
-            continue
+        if not join.inputs or join.operator.mode not in ("Inner", "LeftSemi") or join.operator.columns:
+            continue  # a further condition may be what drops the rows
         sides = sorted((side.below("Sort") for side in join.inputs), key=lambda side: side.rows or 0)
         small, large = sides[0], sides[-1]
         if large.name == "Exchange" and (join.rows or 0) < SELECTIVE_JOIN_SHARE * (large.rows or 0):
+            keys = [join.operator.keys, join.operator.other_keys][:: 1 if small in join.inputs[0].subtree() else -1]
             yield Suspect(
                 join,
                 seconds_of(large, *(side for side in join.inputs if large in side.subtree())),
                 f"{described(join)} keeps {rows(join.rows or 0)} of the {amount(large.rows or 0)} that it shuffles",
                 "Nearly all of them were sorted and sent across the cluster, only to find no match.",
                 "If the keys of the smaller side fit in memory, use them to drop those rows before the shuffle.",
-                f'{frame(large)}.join(F.broadcast({frame(small)}.select(key).distinct()), key, "left_semi")',
+                f"# smaller is the {rows(small.rows or 0)} of {source(small)} that reach the join, once filtered.\n"
+                f"wanted = smaller.select({quoted(keys[0])}).distinct().toDF({quoted(keys[1])})\n"
+                f'{frame(large)}.join(F.broadcast(wanted), [{quoted(keys[1])}], "left_semi")',
                 is_doubtful=True,
             )
 
@@ -325,6 +337,15 @@ def schema_inference(context: Context) -> Problem | None:
         explains=tuple((symptom, run.stage.id) for run in runs for symptom in STAGE_SYMPTOMS),
         in_code=True,
     )
+
+
+def _drops_whole_groups(window: Step, scan: Step) -> bool:
+    """Whether the scan is the smaller side of a join by the window's keys, so that it has one row for each group."""
+    for join in window.down_to(scan):
+        if join.name in JOINS[:3] and scan in min(join.inputs, key=lambda side: side.rows or 0).subtree():
+            pairs = zip(join.operator.keys, join.operator.other_keys, strict=False)
+            return all({*pair} & {*window.operator.keys} for pair in pairs)
+    return False
 
 
 def _fills_with_nulls(join: Step, scan: Step) -> bool:

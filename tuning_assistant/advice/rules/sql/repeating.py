@@ -11,6 +11,7 @@ from tuning_assistant.analysis.actions import covered_ms
 from tuning_assistant.analysis.notebook_lines import Frames
 from tuning_assistant.analysis.query_times import Step, TimedQuery
 from tuning_assistant.analysis.same_work import identity, shape
+from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import is_python
 
 LOOP_ACTIONS, LOOP_ACTIONS_UNSEEN = 4, 10  # from one line of the notebook, or where the line is not known
@@ -213,16 +214,26 @@ def union_of_scans(context: Context) -> Iterator[Suspect]:
             paths = [scan.location or "" for scan in timed.query.scans]
             if any(len({at.rpartition(f"/{name}")[0] for at in paths} - {""}) > 1 for name in union.tables):
                 continue  # eu/orders and us/orders have only their name in common
-            tested = (name for step in branches[0].subtree() if step.name == "Filter" for name in step.operator.columns)
-            key = next(tested, "key")
+            operators = [step.operator for step in branches[0].subtree()]
+            tested = [name for each in operators if each.name == "Filter" for name in each.columns]
+            key = (*tested, *(name for each in operators if each.is_scan for name in each.other_keys), "key")[0]
+            fix = "Do it in one pass: group by the column that the branches filter on, or label the rows with when()."
+            in_sql = f"SELECT {key}, ... FROM {frame(union)} GROUP BY {key}"
+            example = f'{frame(union)}.groupBy("{key}").agg(...)  # in place of a branch for each value'
+            if key == "key" and all(each.below().name in AGGREGATES for each in branches):
+                fix = (
+                    "Do it in one pass: put all the aggregates in one call, with a grouping set for each branch's key."
+                )
+                in_sql = f"SELECT ... FROM {frame(union)} GROUP BY GROUPING SETS ((a), (b), ...)"
+                example = f'spark.sql("{in_sql}")'
             yield Suspect(
                 union,
                 (seconds_of(*union.subtree()) + timed.planning_seconds) * (1 - 2 / len(branches)),
                 f"a union reads {source(union)} {len(branches):,} times",
                 "Each of its branches is planned and run on its own.",
-                "Do it in one pass: group by the column that the branches filter on, or label the rows with when().",
-                f'{frame(union)}.groupBy("{key}").agg(...)  # in place of a branch for each value',
-                f"SELECT {key}, ... FROM {frame(union)} GROUP BY {key}",
+                fix,
+                example,
+                in_sql,
                 also=tuple(union.subtree()),
                 hides=("filter-not-pushed", "huge-plan", "text-rescans", "no-pruning"),
                 shows_unrun=True,

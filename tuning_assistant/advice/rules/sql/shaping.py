@@ -24,6 +24,7 @@ from tuning_assistant.units import counted, show_bytes
 MANY_ROWS = 10**5
 EXPLOSION = 8
 _LIGHT = (*TRIVIAL, "Filter", "Sort", "HashAggregate", "BroadcastHashJoin", "Union", "Expand", "WindowGroupLimit")
+_ADDING_UP = {"sum", "count", "min", "max", "avg"}
 _BY_ORDER = {"first", "last", "collect_list"}
 _COUNTING = (*TRIVIAL, *AGGREGATES, "Exchange", "Sort")
 
@@ -220,15 +221,19 @@ def explode(context: Context) -> Iterator[Suspect]:
         made, above = step.rows or 0, swollen(step)
         shrinks = any(each.name in (*AGGREGATES, "Filter") and (each.rows or 0) < made / 4 for each in step.ancestors())
         if made >= max(EXPLOSION * step.rows_in, 10 * MANY_ROWS) and step.rows_in and shrinks:
-            column = (*step.operator.columns, "items")[0]
+            is_computed = len(step.operator.functions) > 1
+            column = "items" if is_computed else (*step.operator.columns, "items")[0]
+            array = f"the array that {step.operator.functions[1]} makes" if is_computed else column
             yield Suspect(
                 step,
                 seconds_of(step, *(each for each in above if not is_python(each.name))) * (1 - step.rows_in / made),
                 f"explode turns {rows(step.rows_in)} into {amount(made)}, which are then reduced again",
-                f"Each element of {column} becomes a row of its own, only to be grouped or filtered away.",
-                "Work on the array where it is, with size, array_contains, filter, transform or aggregate.",
-                f'F.size(F.filter("{column}", lambda item: item > 0))  # in place of explode, where and count',
-                f"size(filter({column}, item -> item > 0))  -- in place of explode, WHERE and count",
+                f"Each element of {array} becomes a row of its own, only to be grouped or filtered away.",
+                "Work on the array where it is, with size, array_contains, filter, transform or aggregate."
+                + " If its steps are grouped into longer ones, as days are into months, make only those."
+                * ("sequence" in step.operator.functions),
+                f'F.size(F.filter("{column}", lambda item: condition))  # in place of explode, where and count',
+                f"size(filter({column}, item -> condition))  -- in place of explode, WHERE and count",
                 also=above,
             )
 
@@ -254,6 +259,36 @@ def many_distincts(context: Context) -> Iterator[Suspect]:
                 f"approx_count_distinct({column})  -- in place of each count(DISTINCT ...), with its own argument",
                 also=counting,
                 hides=("idle-dedup",),
+            )
+
+
+@query_rule(
+    "cube-of-rows",
+    threshold="A cube, rollup or grouping sets of sums and counts, with 3 sets or more and a tenth of the rows",
+    fix="Group by all its columns first",
+)
+def cube_of_rows(context: Context) -> Iterator[Suspect]:
+    for expand in steps(context, "Expand"):
+        copies, partial = (expand.rows or 0) / (expand.rows_in or 1), expand.above()
+        if expand.operator.mode != "grouping-sets" or copies < 3 or expand.rows_in < MANY_ROWS or partial is None:
+            continue
+        final = partial.above("Exchange", "Sort")
+        if final is None or final.name not in AGGREGATES or final.operator.mode:
+            continue
+        if {*final.operator.functions} <= _ADDING_UP and 0 < (final.rows or 0) <= expand.rows_in / 10:
+            keys = final.operator.keys
+            yield Suspect(
+                expand,
+                seconds_of(expand, partial) * (1 - 1 / copies),
+                f"subtotals copy each row of {source(expand)} {copies:.0f} times, to {rows(expand.rows or 0)}",
+                f"Spark makes a copy of the rows for each level of a cube or rollup, and only then groups them into "
+                f"{amount(final.rows or 0)}.",
+                "Group by all of its columns first, and take the subtotals from that. A count then becomes a sum of "
+                "counts, and an average a sum divided by a count.",
+                f'finest = {frame(expand)}.groupBy({quoted(keys)}).agg(F.sum(column).alias("total"))\n'
+                'finest.cube(...).agg(F.sum("total"))  # or rollup, as before',
+                f"FROM (SELECT {', '.join(keys)}, sum(...) AS total FROM {frame(expand)} GROUP BY {', '.join(keys)})",
+                also=(partial,),
             )
 
 
@@ -288,7 +323,8 @@ def idle_dedup(context: Context) -> Iterator[Suspect]:
                 f"{listing(final.operator.keys)}. The shuffle moved {show_bytes(shuffle.metric('bytes'))}.",
                 "Remove it, unless it guards against duplicates that other data may have. Then do it "
                 "once, where the table is written.",
-                "# Take .distinct() or .dropDuplicates() out of that line, and keep the rest.",
+                "# Take .distinct() or .dropDuplicates() out of that line, and keep the rest."
+                + "\n# In SQL, write UNION ALL in place of UNION." * (partial.fed_by().name == "Union"),
                 "SELECT ...  -- without DISTINCT, or with UNION ALL in place of UNION",
                 made_by=(
                     r"\.(distinct|dropDuplicates|drop_duplicates)\(|(?i:\bdistinct\b|\bunion\b(?! all|\())",
