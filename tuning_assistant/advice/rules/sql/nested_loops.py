@@ -13,6 +13,9 @@ from tuning_assistant.snapshot.plans import JOINS
 MANY_PAIRS = 10**7
 DENSE_SHARE = 0.25  # of the pairs are kept, so that no key could spare many
 _KEEPING_LEFT = {"LeftSemi": "left_semi", "LeftAnti": "left_anti", "LeftOuter": "left"}
+_INNER_FIRST = (
+    " Where a library can speed up the condition, as for shapes, match in an inner join first, and join back."
+)
 _JOIN_BACK = " That finds only the matches, so then join them back by key to the rows that must be kept."
 
 
@@ -107,11 +110,13 @@ def _binned(join: Step) -> _Rewrite:
     points, spans = frame(join.inputs[at]), frame(join.inputs[1 - at])
     column = owned[at][0] if len(owned[at]) == 1 else "value"
     how = "inner" if at else _KEEPING_LEFT.get(join.operator.mode, "inner")
+    otherwise = ""
+    if join.operator.mode not in ("Inner", "Cross"):
+        otherwise = _JOIN_BACK if how == "inner" else _INNER_FIRST * (len(owned[1]) < 2)
     return _Rewrite(
         "Give it an equality to match on, and keep the rest as a further condition. For a range, put both sides in "
         "bins about as wide as a typical range, and match the bins. Turn a date into a number with unix_timestamp."
-        + _JOIN_BACK
-        * (how == "inner" and join.operator.mode not in ("Inner", "Cross")),
+        + otherwise,
         f'points = {points}.withColumn("bin", F.floor(F.col("{column}") / width))\n'
         f'spans = {spans}.withColumn("bin", F.explode(F.sequence(F.floor(low / width), F.floor(high / width))))\n'
         f'points.join(spans, (points.bin == spans.bin) & condition, "{how}")',
