@@ -98,3 +98,9 @@ def test_the_java_options_that_spark_adds_are_no_change():
 def test_two_shells_are_not_the_same_work_for_their_name(corpus):
     runs = (ta.load(next(corpus.glob(f"eventlogs/*/rp_{kind}_eventlog*"))) for kind in ("nosql", "sql"))
     assert ta.compare(*runs)._difference.obstacle.kind == "other-work"
+
+
+def test_two_cells_that_each_do_one_thing_with_a_table_are_not_compared():
+    baselines, ((code, slow), _) = Baselines(), runs("needless-sort")
+    assert baselines.compare("a", code, slow) is None
+    assert baselines.compare("b", "sink(lineitem.withColumn('noise', F.rand()))", slow) is None

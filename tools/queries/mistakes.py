@@ -184,6 +184,20 @@ result = daily.select("day", F.sum("total").over(Window.orderBy("day"))).orderBy
         name="total-to-date",
     ),
     Mistake(
+        "recomputed",
+        "for _ in",
+        """
+edges = orders.select(F.col("o_custkey").alias("src"), (F.col("o_orderkey") % 150000).alias("dst")).where("o_orderkey < 600000")
+labels = customer.select(F.col("c_custkey").alias("id"), F.col("c_custkey").alias("label"))
+for _ in range(5):
+    sent = edges.join(labels, edges.src == labels.id).select(F.col("dst").alias("id"), "label")
+    labels = labels.union(sent).groupBy("id").agg(F.min("label").alias("label"))
+    result = labels.select("label").distinct().count()
+""",
+        ('.alias("label"))\n    result', '.alias("label")).localCheckpoint()\n    result'),
+        name="growing-loop",
+    ),
+    Mistake(
         "cube-of-rows",
         ".cube(",
         """

@@ -7,6 +7,7 @@ from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
 from tuning_assistant.snapshot.workload import is_python
 from tuning_assistant.units import listed
 
+RANDOM = "_nondeterministic"  # the name that Spark gives a key such as rand()
 _READS = r"\.read\b|\.(parquet|orc|csv|json|jdbc|load|table|text)\(|(?i:\bfrom\s+\w)"
 _JOINS = r"\.(join|crossJoin|intersect|subtract|exceptAll)\(|(?i:\bjoin\b|\bnot in\b|\bfrom\s+\w+.*,)"
 _GROUPS = r"\.(group[bB]y|agg|distinct|dropDuplicates|drop_duplicates|rollup|cube)\(|(?i:\bgroup by\b|\bdistinct\b)"
@@ -67,7 +68,7 @@ def variable(table: str) -> str:
 
 
 def listing(names: list[str] | tuple[str, ...], most: int = 3) -> str:
-    names = ["an expression" if name == "<expression>" else name for name in names]
+    names = ["an expression" if name in ("<expression>", RANDOM) else name for name in names]
     return listed([*names[:most], f"{len(names) - most:,} more"] if names[most:] else names)
 
 

@@ -200,6 +200,8 @@ def _statement(cell: int, top: ast.stmt) -> _Statement:
                 defines.add(f"sql:{name.lower()}")
             case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="cache" | "persist" | "append")):
                 defines.add(name)
+    loops = [top.target] if isinstance(top, ast.For) else []
+    uses -= {each.id for target in loops for each in ast.walk(target) if isinstance(each, ast.Name)}
     if isinstance(top, ast.FunctionDef | ast.ClassDef):
         defines, uses = {top.name}, uses - defines
     return _Statement(cell, top, frozenset(defines), frozenset(uses))

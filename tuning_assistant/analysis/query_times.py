@@ -11,7 +11,7 @@ from functools import cached_property
 
 from tuning_assistant.analysis.actions import seconds_in_jobs
 from tuning_assistant.analysis.stage_runs import StageRun
-from tuning_assistant.snapshot.plans import AGGREGATES, JOINS, Operator
+from tuning_assistant.snapshot.plans import AGGREGATES, DEAR_FUNCTIONS, JOINS, Operator
 from tuning_assistant.snapshot.workload import Job, Query, Workload, is_python
 
 # These pass rows on and do next to nothing, so views fold them and rules look through them.
@@ -46,22 +46,6 @@ _WEIGHTS = {
 _LIMITS = ("TakeOrderedAndProject", "CollectLimit", "GlobalLimit", "LocalLimit")  # these do not count their rows
 _TABLE_WRITES = ("AppendData", "OverwritePartitions", "ReplaceData", "WriteDelta", "WriteTo")  # with no count of files
 _WEIGHT_MS = 40e-6  # about what one of those units takes
-_DEAR_FUNCTIONS = (
-    "rlike",
-    "regexp_",
-    "get_json",
-    "from_json",
-    "to_json",
-    "json_tuple",
-    "xpath",
-    "from_csv",
-    "levenshtein",
-    "split",
-    "sha",
-    "md5",
-    "parse_url",
-    "aes_",
-)
 _PAIR_WEIGHT, _TEXT_COLUMN_WEIGHT, _WRITE_WEIGHT, _CACHING_WEIGHT = 0.5, 6, 30, 60
 _TEXT_BYTE_WEIGHT = 0.35
 
@@ -247,8 +231,8 @@ def _weight(step: Step, run: StageRun) -> float:
 
 
 def dear_functions(operator: Operator) -> list[str]:
-    is_row_by_row = operator.name in ("Project", "Filter", "Generate")
-    return [name for name in operator.functions if is_row_by_row and name.startswith(_DEAR_FUNCTIONS)]
+    is_row_by_row = operator.name in ("Project", "Filter", "Generate", *AGGREGATES)
+    return [name for name in operator.functions if is_row_by_row and name.startswith(DEAR_FUNCTIONS)]
 
 
 def _has_no_bound(operator: Operator) -> bool:

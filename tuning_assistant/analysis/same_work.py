@@ -73,8 +73,9 @@ def is_same_work(
     is_edit = bool(first) and difflib.SequenceMatcher(None, first, second, autojunk=False).ratio() >= _SIMILAR_CODE
     if in_same_cell:
         return is_edit or _overlap(old, new) >= _SIMILAR_SHAPE
+    is_telling = is_edit or len(old & new) > 2  # many cells read one table and do one thing with it
     return _overlap(old, new) >= _SAME_SHAPE and (
-        not first or _are_alike_in_size(before.workload, after.workload, _SIMILAR_SIZE)
+        not first or (is_telling and _are_alike_in_size(before.workload, after.workload, _SIMILAR_SIZE))
     )
 
 

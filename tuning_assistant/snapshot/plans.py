@@ -7,6 +7,11 @@ from msgspec import Struct
 JOINS = ("SortMergeJoin", "ShuffledHashJoin", "BroadcastHashJoin", "BroadcastNestedLoopJoin", "CartesianProduct")
 FILE_WRITE, DATABASE_WRITE = "WriteToFiles", "WriteToDatabase"  # these stand for writes that Spark's plans leave out
 AGGREGATES = ("HashAggregate", "ObjectHashAggregate", "SortAggregate")
+# How the names of the functions begin whose cost for a row has no bound.
+DEAR_FUNCTIONS = (
+    *("rlike", "regexp_", "get_json", "from_json", "to_json", "json_tuple", "xpath", "from_csv"),
+    *("levenshtein", "split", "sha", "md5", "parse_url", "aes_"),
+)
 _STATEFUL = ("StateStore", "SessionWindowStateStore", "StreamingDeduplicate", "StreamingSymmetricHashJoin")
 
 
@@ -34,6 +39,8 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def broadcastable(self) -> tuple[int, ...]:
         """The sides of a join that Spark can broadcast: never one whose unmatched rows are kept."""
+        if "collate" in self.functions:  # such keys have no hash
+            return ()
         return {"Inner": (0, 1), "Cross": (0, 1), "RightOuter": (0,), "FullOuter": ()}.get(self.mode, (1,))
 
     @property

@@ -137,6 +137,11 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.name.startswith(_PEEKS) and not self.totals.shuffle_write_bytes
 
     @property
+    def is_text_reader(self) -> bool:
+        """Whether a reader of text files started it. Outside a query, it is then inferring their schema."""
+        return self.name.startswith(("csv ", "json ", "xml ", "load "))
+
+    @property
     def trains(self) -> bool:
         """Whether it is an iteration of MLlib, which reads a cache of its own."""
         return bool(_ITERATION.search(self.name))

@@ -93,6 +93,12 @@ TEXTS = {
     "merge-duplicates": "java.lang.UnsupportedOperationException: Cannot perform Merge as multiple source rows matched",
     "table-constraint": "org.apache.spark.sql.delta.schema.DeltaInvariantViolationException: "
     "[DELTA_NOT_NULL_CONSTRAINT_VIOLATED] NOT NULL constraint violated for column: id.",
+    "arrow-value": """Traceback (most recent call last):
+  File "/opt/lib/pyarrow/compute.py", line 414, in cast
+    return call_function("cast", [arr], options, memory_pool)
+  File "pyarrow/error.pxi", line 89, in pyarrow.lib.check_status
+pyarrow.lib.ArrowInvalid: Failed to parse string: 'n/a' as a scalar of type int32""",
+    "recursion-limit": "org.apache.spark.SparkException: [RECURSION_LEVEL_LIMIT_EXCEEDED] Recursion level limit 100",
     "overwrite-own-input": "pyspark.sql.utils.AnalysisException: Cannot overwrite a path that is also being read from.",
     "path-not-found": "AnalysisException: [PATH_NOT_FOUND] Path does not exist: hdfs://etl-m/user/etl/sales",
     "output-exists": "AnalysisException: [PATH_ALREADY_EXISTS] Path gs://b/out already exists.",

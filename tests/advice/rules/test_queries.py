@@ -405,3 +405,36 @@ def test_a_union_without_filters_is_given_grouping_sets():
 def test_a_rewrite_that_reads_a_table_less_often_is_not_said_to_have_less_data():
     (slow, _), (fast, _) = recording("union-of-scans")
     assert "less data" not in repr(ta.compare(slow, fast)) and "as large as before" in repr(ta.compare(slow, fast))
+
+
+def changed(name, operator, **fields):
+    return with_plans(name, lambda each, _: replace(each, **fields) if each.name == operator else each)
+
+
+def test_steps_that_have_no_cheaper_form_with_the_same_rows_are_left_alone():
+    quiet("needless-sort", changed("needless-sort", "Sort", keys=("_nondeterministic",)))
+    quiet("explode", changed("explode", "HashAggregate", keys=("wait",)))
+    quiet("window-then-distinct", changed("window-then-distinct", "Window", other_keys=("l_shipdate",)))
+
+
+@pytest.mark.parametrize(("frame", "call"), [("RowFrame", "rowsBetween"), ("RangeFrame", "rangeBetween")])
+def test_a_sliding_windows_rewrite_keeps_its_kind_of_frame(frame, call):
+    text = f"[sum(a#1) windowspecdefinition(k#2, specifiedwindowframe({frame}, -30, currentrow$()))], [k#2], [t#3 ASC]"
+    example = fires("window-frame", changed("window-frame", "Window", mode=described("Window", text)["mode"])).example
+    assert set(re.findall(r"\w+Between", example)) == {call}
+
+
+def test_a_match_on_text_is_given_no_bins():
+    found = fires("cross-join", changed("cross-join", "BroadcastNestedLoopJoin", functions=("levenshtein",)))
+    assert "no longer found" in found.fix and "bin" not in found.example
+
+
+def test_json_that_is_parsed_inside_an_aggregate_is_seen():
+    text = "(key=[], functions=[partial_max(get_json_object(js#1, $.b)), partial_sum(cast(a#2 as double))])"
+    assert described("SortAggregate", text)["functions"] == ("max", "sum", "get_json_object")
+
+
+def test_no_broadcast_is_offered_on_collated_keys():
+    text = "[collate(email#1, UTF8_LCASE)], [collate(mail#2, UTF8_LCASE)], Inner"
+    functions = described("SortMergeJoin", text)["functions"]
+    quiet("missed-broadcast", changed("missed-broadcast", "SortMergeJoin", functions=functions))

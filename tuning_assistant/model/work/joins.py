@@ -22,6 +22,7 @@ _MOST_PACKED = 20  # times smaller on disk than in memory
 DOUBT = 1.6  # how far, as a ratio, such an estimate may be from Spark's own
 _LEAST_FILLED = "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin"
 _MULTIPLYING = 4  # times the rows of the larger side
+_PAIRS_MS = 0.01  # for each row, which is many times what an ordinary join takes
 _NEARLY_ALL = 0.9  # of a shuffle's rows
 _SERVING = ("Sort", "AQEShuffleRead", "CustomShuffleReader", "BroadcastExchange")
 
@@ -151,6 +152,8 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
             by_key = (at for at in larger if {*plan[at].keys} & {*operator.keys, *operator.other_keys})
             prunes = any(plan[each].name == "SubqueryBroadcast" for at in by_key for each in plan[at].subqueries)
             multiplies = operator.metrics.get("rows", 0) > _MULTIPLYING * max(each.rows for each in sides) > 0
+            if operator.columns:  # Spark counts only the pairs that pass the condition, so the others show as time
+                multiplies |= stage.totals.cpu_ms > _PAIRS_MS * sum(each.rows for each in sides) > 0
             yield join._replace(shares_shuffle=shares, prunes=prunes, multiplies=multiplies)
 
 

@@ -28,7 +28,6 @@ _MOST_BROADCAST_MB = 8 * 1024  # BroadcastExchangeExec
 _SCRATCH_MB = 500 * 1024  # of rows, which still take over 100 GiB of disk once they are compressed
 _ROUNDING = 1.001
 _BROADCASTING = ("join-would-broadcast", "join-would-not-", "join-would-shuffle-first", "join-still-broadcasts")
-_READERS = ("json ", "csv ", "load ")  # which read their files to infer a schema
 
 
 @dataclass(frozen=True)
@@ -251,7 +250,7 @@ def _cached_mb(workload: Workload, planner: StagePlanner, executors: int) -> flo
     has_cache = is_forgotten or any(stage.cached_rdds for stage in planner.stages)
     # MLlib persists RDDs of its own while it trains, and Spark counts their blocks as input.
     outside_sql = (stage for stage, query in zip(planner.stages, planner.queries, strict=True) if not query)
-    is_untold = any(stage.totals.input_bytes and not stage.name.startswith(_READERS) for stage in outside_sql)
+    is_untold = any(stage.totals.input_bytes and not stage.is_text_reader for stage in outside_sql)
     if not (has_cache or is_forgotten or is_untold):
         return 0.0
     listed = sum(rdd.memory_bytes or 0 for rdd in workload.cached)

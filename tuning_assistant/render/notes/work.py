@@ -121,7 +121,7 @@ WORK = {
     "late-broadcast": "AQE added it to broadcast a table that had been shuffled.",
     "no-late-broadcast": "It would not run on its own, since AQE would no longer add it to build a broadcast.",
     "broadcast-multiplies": (
-        "A join that gives many rows for each key would use a broadcast. That can take twice as long as it does "
+        "A join that pairs many rows for each key would use a broadcast. That can take twice as long as it does "
         "sorted, which is not predicted."
     ),
     "pruning-lost": (

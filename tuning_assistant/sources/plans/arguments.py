@@ -6,7 +6,7 @@ from typing import Any
 
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.privacy.text import safe_text
-from tuning_assistant.snapshot.plans import AGGREGATES, JOINS
+from tuning_assistant.snapshot.plans import AGGREGATES, DEAR_FUNCTIONS, JOINS
 
 _COLUMN = re.compile(r"(?<![\w#])([^\W\d]\w{0,127})#\d")
 _FUNCTION = re.compile(r"(?<![\w#])([a-z_<][\w>]{1,60}|RLIKE)\((?=(?:[a-z_]\w*\(|\(|distinct )*[^\W\d]\w*#\d)")
@@ -23,8 +23,8 @@ _PUSHED = re.compile(
     r"\b(?!IsNotNull)(?:EqualTo|EqualNullSafe|GreaterThan\w*|LessThan\w*|In|IsNull|String\w+)\((\w+)[,)]"
 )
 _PUSHED_TO_ICEBERG = re.compile(r"\b(\w{1,128}) (?:[<>=]|IN\b|LIKE\b|IS NULL)")
-_SHRINKING = re.compile(r"Frame, (?!unboundedpreceding)[^,]{1,40}, unboundedfollowing")
-_SLIDING = re.compile(r"Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
+_SHRINKING = re.compile(r"(Range)?Frame, (?!unboundedpreceding)[^,]{1,40}, unboundedfollowing")
+_SLIDING = re.compile(r"(Range)?Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
 _PLAIN_UDF = re.compile(r"\], [13]01\b")  # whose rows travel in Arrow's batches, by default from Spark 4.2
 _COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
 _SPARKS_OWN = ("subquery", "dynamicpruning", "pythonUDF", "_groupingexpression", "_w", "spark_grouping_id", "_extract_")
@@ -57,15 +57,19 @@ def described(name: str, text: str) -> dict[str, Any]:
             "partial" if "partial_" in applied or "merge_" in applied else "distinct" if "(distinct " in applied else ""
         )
         names = dict.fromkeys(re.findall(r"(?:\[|\), )(?:partial_|merge_|finalmerge_)?([a-z_]\w{0,40})\(", applied))
+        names |= dict.fromkeys(
+            each for each in _functions(applied) if "partial_" in applied and each.startswith(DEAR_FUNCTIONS)
+        )
         return {"keys": _keys(keys), "functions": tuple(names), "columns": _columns(applied), "mode": mode}
     if name == "Window" and (lists := _lists(text)):
         rest = [each for each in lists[1:] if each.strip()]
         order = [each for each in rest if re.search(r" (ASC|DESC)\b", each)]
+        frame = _SHRINKING.search(text) or _SLIDING.search(text)
         return {
             "keys": _keys(" ".join(each for each in rest if each not in order)),
             "other_keys": _keys(" ".join(order)),
             "origin": " ".join(dict.fromkeys(re.findall(r" (ASC|DESC)\b", " ".join(order)))),
-            "mode": "shrinking" if _SHRINKING.search(text) else "sliding" if _SLIDING.search(text) else "",
+            "mode": ("shrinking" if frame.re is _SHRINKING else "sliding") + " range" * bool(frame[1]) if frame else "",
             "functions": tuple(dict.fromkeys(re.findall(r"\b(row_number|dense_rank|rank)\(", lists[0]))),
         }
     if name == "Sort":
@@ -126,7 +130,7 @@ def _join(text: str) -> dict[str, Any]:
         "keys": _columns(sides[0]) if sides else (),
         "other_keys": _columns(sides[1]) if sides[1:] else (),
         "columns": _columns(condition),
-        "functions": _functions(condition),
+        "functions": _functions(condition) + ("collate",) * any(each.startswith("collate(") for each in sides),
         "has_alternatives": any(
             condition.count("(", 0, each.start()) - condition.count(")", 0, each.start()) <= 1
             for each in re.finditer(" OR ", condition)

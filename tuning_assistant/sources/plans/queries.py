@@ -35,6 +35,7 @@ _OTHER_SOURCES = {
     "hive": r"^(Scan hive|HiveTableScan)",
     "bigquery": r"BigQueryRelation\b|\bReading table \[|number of BQ ",
     "iceberg": r" \[filters=|number of (result data files|file splits read)",
+    "python": r"^BatchScan .*\] \(Python\)",
     "kafka": r"\bKafka(Relation\(|SourceProvider\$)",
 }
 _WRITES = re.compile(r"Execute |Write|Append|Overwrite|Replace|\w*Create|\w*Insert|Gpu\w*(Writ|Execute)")

@@ -63,6 +63,8 @@ class Kind(Enum):
     KAFKA_OFFSETS = auto()
     DATABASE_ROWS = auto()
     TABLE_CONSTRAINT = auto()
+    UDF_VALUE = auto()
+    RECURSION = auto()
     QUERY_NAMES = auto()
     IMPERSONATION = auto()
     CREDENTIALS = auto()

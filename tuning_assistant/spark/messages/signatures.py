@@ -67,7 +67,10 @@ WORDINGS = {
         | casting to unit-less dtype 'datetime64' | numpy\.core\.multiarray failed to import""",
     Kind.UDF_TYPE: r"expected zero arguments for construction of classdict",
     Kind.UDF_LENGTH: r"""result vector from pandas_udf was not the required length
-        | length of output in scalar iterator pandas udf should be""",
+        | length of output in scalar iterator pandas udf should be | \[result_(?:rows|length)_mismatch""",
+    Kind.UDF_VALUE: r"""(?: pyarrow/array\.pxi | call_function\("cast" )
+        .{0,900}? pyarrow\.lib\.arrow(?:invalid|typeerror)""",
+    Kind.RECURSION: r"\[recursion_(?:level|row)_limit_exceeded\]",
     Kind.DEPENDENCY: r"unresolved dependency: | \[download failed:",
     Kind.NATIVE_LIBRARY: r"""unsatisfiedlinkerror | native \w{1,12} library not available | winutils
         | hadoop_home and hadoop\.home\.dir are unset""",
@@ -85,7 +88,9 @@ WORDINGS = {
         | not a sequencefile | unexpected end of input stream | checksumexception | not an avro data file""",
     Kind.BAD_VALUE: r"""\[ (?: cast_invalid_input | cast_overflow\w* | divide_by_zero | arithmetic_overflow
         | numeric_value_out_of_range[\w.]* | cannot_parse_timestamp | malformed_record_in_parsing[\w.]*
-        | invalid_array_index\w* ) \] | sparknumberformatexception | textparsingexception | badrecordexception
+        | invalid_array_index\w* | remainder_by_zero | invalid_variant_cast | invalid_url
+        | datetime_field_out_of_bounds[\w.]* ) \]
+        | sparknumberformatexception | textparsingexception | badrecordexception
         | malformed records are detected""",
     Kind.MERGE_DUPLICATES: r"""multiple source rows matched | merge_cardinality_violation
         | matched a single row from the target table with multiple""",

@@ -1,11 +1,12 @@
 """Results that are computed the dear way."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tuning_assistant.advice.operators import amount, described, is_write, listing, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, ordering, query_rule, quoted, seconds_of, steps
-from tuning_assistant.analysis.query_times import Step, dear_functions
+from tuning_assistant.analysis.query_times import TRIVIAL, Step, dear_functions
 from tuning_assistant.snapshot.plans import AGGREGATES
 
 SLOW_ROW_MICROSECONDS = 2
@@ -26,7 +27,7 @@ def _microseconds_a_row(step: Step) -> float:
     fix="Parse once; anchor the pattern; filter first",
 )
 def slow_expression(context: Context) -> Iterator[Suspect]:
-    for step in steps(context, "Project", "Filter", "Generate"):
+    for step in steps(context, "Project", "Filter", "Generate", *AGGREGATES):
         if not (names := dear_functions(step.operator)) or (each := _microseconds_a_row(step)) < SLOW_ROW_MICROSECONDS:
             continue
         # A filter does not tell which of its columns the function takes.
@@ -77,23 +78,26 @@ def window_frame(context: Context) -> Iterator[Suspect]:
     for window in steps(context, "Window"):
         if window.operator.mode and _microseconds_a_row(window) >= SLOW_ROW_MICROSECONDS:
             order, _ = ordering(window, reverse=True)
-            is_sliding = window.operator.mode == "sliding"
+            is_sliding = window.operator.mode.startswith("sliding")
+            between = "rangeBetween" if window.operator.mode.endswith("range") else "rowsBetween"
             yield Suspect(
                 window,
                 0.9 * window.seconds,
                 f"{described(window)} adds up its whole frame again for every row",
                 "Spark keeps a running value only for a frame that begins at the first row.",
-                "For a sum or a count, take the difference of two running totals. For a maximum, first group the rows "
-                "into coarser steps, if the frame may then end at a whole step."
+                "For a sum or a count, take the difference of two running totals, and for an average divide the one "
+                "by the other. For a maximum, first group the rows into coarser steps, if the frame may then end at a "
+                "whole step."
                 if is_sliding
                 else "Reverse the order, mirror the frame to begin at the first row, and swap first() and last().",
-                "upto = lambda end: F.sum(column).over(window.rowsBetween(Window.unboundedPreceding, end))\n"
-                "upto(0) - F.coalesce(upto(-width - 1), F.lit(0))  # for (-width, 0); nulls alone now give 0\n"
-                "# A rangeBetween stays one, and needs an order by whole numbers."
+                f"upto = lambda end: F.sum(column).over(window.{between}(Window.unboundedPreceding, end))\n"
+                f"upto(0) - F.coalesce(upto(-width - 1), F.lit(0))  # in place of {between}(-width, 0)\n"
+                "# A frame of nulls alone now gives 0."
+                + " The order must be by whole numbers."
+                * (between != "rowsBetween")
                 if is_sliding
                 else f"Window.partitionBy({quoted(window.operator.keys)}).orderBy({order})"
-                ".rowsBetween(Window.unboundedPreceding, 0)\n"
-                "# in place of rowsBetween(0, Window.unboundedFollowing); a rangeBetween stays one",
+                f".{between}(Window.unboundedPreceding, 0)\n# in place of {between}(0, Window.unboundedFollowing)",
                 made_by=(r"(?i:(rows|range) ?between)",),
             )
 
@@ -169,7 +173,8 @@ def window_then_distinct(context: Context) -> Iterator[Suspect]:
         keys, moved = window.operator.keys, shuffle.rows or 0
         if not (keys and kept and kept.name in AGGREGATES and not kept.operator.functions):
             continue
-        order = window.operator.other_keys
+        stacked = takewhile(lambda step: step.name in ("Window", "Sort", *TRIVIAL), window.subtree())
+        order = tuple(dict.fromkeys(name for step in stacked for name in step.operator.other_keys))
         if moved >= MANY_ROWS and (kept.rows or 0) <= moved / 20 and {*order} <= {*kept.operator.keys}:
             keys += order
             yield Suspect(

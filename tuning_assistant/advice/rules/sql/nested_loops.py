@@ -12,6 +12,7 @@ from tuning_assistant.snapshot.plans import JOINS
 
 MANY_PAIRS = 10**7
 DENSE_SHARE = 0.25  # of the pairs are kept, so that no key could spare many
+_MATCHING = ("levenshtein", "soundex", "rlike", "regexp", "instr", "locate", "concat", "array")
 _KEEPING_LEFT = {"LeftSemi": "left_semi", "LeftAnti": "left_anti", "LeftOuter": "left"}
 _INNER_FIRST = (
     " Where a library can speed up the condition, as for shapes, match in an inner join first, and join back."
@@ -108,7 +109,14 @@ def _binned(join: Step) -> _Rewrite:
     ]
     at = int(len(owned[1]) == 1 != len(owned[0]))
     points, spans = frame(join.inputs[at]), frame(join.inputs[1 - at])
-    column = owned[at][0] if len(owned[at]) == 1 else "value"
+    column = (*owned[at], "value")[0]
+    if len(owned[at]) > 1 or any(name.startswith(_MATCHING) for name in join.operator.functions):
+        return _Rewrite(
+            "Give it an equality that every match has, such as the first letters of a name, a shared word or a day, "
+            "and keep the rest as a further condition. A pair that lacks it is no longer found.",
+            f"{points}.join({spans}, (one_key == other_key) & condition, how)",
+            "JOIN ... ON one_key = other_key AND ...  -- the condition that it has",
+        )
     how = "inner" if at else _KEEPING_LEFT.get(join.operator.mode, "inner")
     otherwise = ""
     if join.operator.mode not in ("Inner", "Cross"):

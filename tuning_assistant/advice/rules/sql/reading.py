@@ -56,7 +56,6 @@ _REVERSIBLE = {
 }
 _DATED = re.compile(r"date|day|month|year|time|hour|(^|_)(dt|ts|at)$", re.I)
 _INFERRED_BYTES = 16 * 1024**2  # with multiLine, Spark counts a file as one record
-_READERS = ("csv ", "json ", "load ")
 _READ_CALL = r"\.(csv|json|load)\(|inferSchema"
 
 
@@ -283,7 +282,7 @@ def text_rescans(context: Context) -> Iterator[Suspect]:
             if run.query is None
             and run.stage.totals.input_bytes in read
             and ".scala:" in run.stage.name
-            and not run.stage.name.startswith(_READERS)
+            and not run.stage.is_text_reader
         ]
         longest = max(scan.seconds for scan in scans)
         if (count := len(scans) + len(unplanned)) > 1:
@@ -304,7 +303,7 @@ def text_rescans(context: Context) -> Iterator[Suspect]:
 @rule(
     "schema-inference",
     topic="Query",
-    reads="Jobs that a CSV or JSON reader starts",
+    reads="Jobs that a CSV, JSON or XML reader starts",
     threshold="A pass over the files only to guess their types",
     fix="Give the schema",
 )
@@ -312,7 +311,7 @@ def schema_inference(context: Context) -> Problem | None:
     runs = [
         run
         for run in context.stage_runs
-        if run.stage.name.startswith(_READERS)
+        if run.stage.is_text_reader
         and (run.stage.totals.input_records > 1000 or run.stage.totals.input_bytes > _INFERRED_BYTES)
         and not run.stage.totals.output_bytes
         if run.query is None and not run.stage.totals.shuffle_write_bytes

@@ -18,6 +18,7 @@ LOOP_ACTIONS, LOOP_ACTIONS_UNSEEN = 4, 10  # from one line of the notebook, or w
 UNION_BRANCHES = 4
 PAUSE_SECONDS = 3  # after which the same query again is taken for a person who ran the cell again
 _READ_BYTES_A_SECOND = 40e6  # of compressed files, by one task
+_LOOP = r"^\s*(for|while)\b|\bfor \w+ in\b"
 _LOOKED_UP = 40  # the notebook's line is sought for only this many of the costliest steps
 
 
@@ -46,6 +47,11 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             )
             in_sql = f"SELECT count_if(a IS NULL), count_if(b IS NULL), ... FROM {frame(scan)}"
         fix = "Ask for all of the results in one query. If each turn needs the one before, cache what they share."
+        deduplicates = any(step.operator.keys and step.operator.mode != "partial" for step in first.named(*AGGREGATES))
+        if is_distinct := is_by_column and deduplicates and first.steps[0].below().rows == 1:
+            fix = "If estimates will do, ask for them in one query. Exact distinct counts gain nothing from that."
+            example = f"{frame(scan)}.agg(*map(F.approx_count_distinct, columns)).collect()  # which counts no null"
+            in_sql = f"SELECT approx_count_distinct(a), approx_count_distinct(b), ... FROM {frame(scan)}"
         if any(map(is_write, first.steps)):
             fix = "Write all the rows in one go. Where they are files, partitionBy can give each value its own folder."
             example = "# Take the write out of the loop, and give it the rows of all the turns."
@@ -69,9 +75,10 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             fix,
             example,
             in_sql,
-            made_by=(r"^\s*(for|while)\b|\bfor \w+ in\b",),
+            made_by=(_LOOP,),
             also=steps_of_all,
             hides=("recomputed", "text-rescans", "filter-not-pushed", "no-pruning", "big-collect"),
+            is_doubtful=is_distinct,
         )
 
 
@@ -124,7 +131,10 @@ def recomputed(context: Context) -> Iterator[Suspect]:
         # A pushed-down filter changes a step's rows, so the line that made it identifies it better than they do.
         line = making_line(context, step) if rank < _LOOKED_UP else None
         # Every aggregate without keys gives one row, so only what it computes tells two of them apart.
-        computed = () if step.operator.keys or step.rows != 1 else (step.operator.functions, step.operator.columns)
+        is_total = not step.operator.keys and step.rows == 1
+        computed = (
+            tuple((each.operator.functions, each.operator.columns) for each in step.subtree()) if is_total else ()
+        )
         place = (line.cell, line.number) if line else (step.rows, _udfs_under(step))
         key = (identity(step.operator), frozenset(step.tables), place, computed)
         groups.setdefault(key, {}).setdefault(step.timed, (step, seconds))
@@ -141,6 +151,9 @@ def recomputed(context: Context) -> Iterator[Suspect]:
         actions = [action for each, _ in runs if (action := action_of(context, each.timed))]
         line = context.lines.last_shared(actions) if actions else None
         name = line.variable if line and line.variable else "df"
+        if len({each.frames for each in actions}) < 2 and (loop := _growing(step, [each.timed for each, _ in runs])):
+            yield loop
+            continue
         yield Suspect(
             step,
             sum(sorted(seconds for _, seconds in runs)[:-1]) * 0.85,
@@ -156,6 +169,25 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             and (step.rows or 0) > 10**6
             and not any(is_python(each.name) for each in inside),
         )
+
+
+def _growing(step: Step, turns: list[TimedQuery]) -> Suspect | None:
+    """Tell of a loop that builds on its last result, where no turn need take longer than the first."""
+    sizes = [len(each.steps) for each in turns]
+    if len(turns) < 3 or any(less >= more for less, more in pairwise(sizes)):
+        return None
+    return Suspect(
+        step,
+        sum(each.seconds for each in turns) - len(turns) * min(each.seconds for each in turns),
+        f"each of {len(turns):,} turns of a loop computes the earlier ones again",
+        f"A DataFrame is a recipe, and this one grows from {sizes[0]:,} to {sizes[-1]:,} operators.",
+        "Cut the recipe at the end of each turn. A cache would leave it growing. Where executors may be lost, use "
+        "checkpoint() or write the rows.",
+        "df = df.localCheckpoint()  # in the loop, for the DataFrame that the next turn builds on",
+        made_by=(_LOOP,),
+        also=tuple(each for timed in turns for each in timed.steps),
+        hides=("missed-broadcast", "late-filter"),
+    )
 
 
 def _udfs_under(step: Step) -> frozenset[str]:
@@ -226,6 +258,10 @@ def union_of_scans(context: Context) -> Iterator[Suspect]:
                 )
                 in_sql = f"SELECT ... FROM {frame(union)} GROUP BY GROUPING SETS ((a), (b), ...)"
                 example = f'spark.sql("{in_sql}")'
+            elif key == "key" and all(each.below("Filter").operator.is_scan for each in branches):
+                fix = "Where each branch turns another column into rows, do that for them all in one pass."
+                in_sql = f"SELECT id, stack(2, 'a', a, 'b', b) AS (name, value) FROM {frame(union)}"
+                example = f'{frame(union)}.unpivot(ids, columns, "name", "value")  # or stack(), before Spark 3.4'
             yield Suspect(
                 union,
                 (seconds_of(*union.subtree()) + timed.planning_seconds) * (1 - 2 / len(branches)),

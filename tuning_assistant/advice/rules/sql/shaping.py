@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from tuning_assistant.advice.operators import amount, described, is_write, listing, rows, source
+from tuning_assistant.advice.operators import RANDOM, amount, described, is_write, listing, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import (
     Suspect,
@@ -165,6 +165,8 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
             continue
         if any(step.metric("written_partitions") or step.name == FILE_WRITE for step in sort.ancestors()):
             continue  # its shuffle may be what keeps each folder to a few files
+        if RANDOM in sort.operator.keys:
+            continue  # it mixes the rows, and is meant to
         keys = [key for key in sort.operator.keys if key != _PANDAS_ORDER]
         rows_of = "psdf.to_spark()" if _PANDAS_ORDER in sort.operator.keys else frame(sort)
         sampling = sorted(run.own_seconds for run in shuffle.runs)[:-1]
@@ -204,13 +206,13 @@ def default_index(context: Context) -> Iterator[Suspect]:
         yield Suspect(
             step,
             counting.own_seconds * (1 + 1 / counting.stage.tasks),
-            f"pandas-on-Spark numbers {rows(count)} of {source(step)}, for an index",
+            f"the rows of {source(step)} are numbered, for the index of pandas-on-Spark or for zipWithIndex",
             "To give them consecutive numbers, it first computes, stores and counts the rows, with all their columns.",
-            "Name a column as the index when you read. Or choose the distributed index, whose numbers have gaps and "
-            "do not line up between two frames.",
+            "Name a column as the index when you read. Or take the distributed index or monotonically_increasing_id(), "
+            "whose numbers have gaps and do not line up between two frames.",
             'psdf = ps.read_parquet(path, index_col="id")\n'
             '# or: ps.set_option("compute.default_index_type", "distributed")',
-            made_by=(r"\bps\.(read_|sql|DataFrame)|pandas_api\(|reset_index\(|withSequenceColumn",),
+            made_by=(r"\bps\.(read_|sql|DataFrame)|pandas_api\(|reset_index\(|withSequenceColumn|zipWithIndex",),
             also=tuple(each for each in step.timed.steps if counting.stage.id in each.operator.stages),
         )
 
@@ -219,7 +221,9 @@ def default_index(context: Context) -> Iterator[Suspect]:
 def explode(context: Context) -> Iterator[Suspect]:
     for step in steps(context, "Generate"):
         made, above = step.rows or 0, swollen(step)
-        shrinks = any(each.name in (*AGGREGATES, "Filter") and (each.rows or 0) < made / 4 for each in step.ancestors())
+        reducing = (each for each in step.ancestors() if each.name in (*AGGREGATES, "Filter"))
+        first = next((each for each in reducing if (each.rows or 0) < made / 4), None)
+        shrinks = first and not {*step.operator.columns[-1:]} & {*first.operator.keys}  # as a count of each word is
         if made >= max(EXPLOSION * step.rows_in, 10 * MANY_ROWS) and step.rows_in and shrinks:
             is_computed = len(step.operator.functions) > 1
             column = "items" if is_computed else (*step.operator.columns, "items")[0]
@@ -229,7 +233,8 @@ def explode(context: Context) -> Iterator[Suspect]:
                 seconds_of(step, *(each for each in above if not is_python(each.name))) * (1 - step.rows_in / made),
                 f"explode turns {rows(step.rows_in)} into {amount(made)}, which are then reduced again",
                 f"Each element of {array} becomes a row of its own, only to be grouped or filtered away.",
-                "Work on the array where it is, with size, array_contains, filter, transform or aggregate."
+                "Work on the array where it is, with size, array_contains, array_distinct, filter or aggregate. A row "
+                "without a match then stays, and the size of a null may be -1, so drop those rows."
                 + " If its steps are grouped into longer ones, as days are into months, make only those."
                 * ("sequence" in step.operator.functions),
                 f'F.size(F.filter("{column}", lambda item: condition))  # in place of explode, where and count',

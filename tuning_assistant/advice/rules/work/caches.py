@@ -32,7 +32,6 @@ _UNPACKED = 2  # a block in memory, to the same on disk
 CACHE_DISK_SHARE = 0.2
 _MOST_RECORD_BYTES = 4096  # a Python cache is read in batches, which are larger
 _SHARED = 0.8  # of the quickest pass, which is taken to be what all the passes do
-_INFERRING = ("json at ", "csv at ", "load at ")
 
 
 @rule(
@@ -142,7 +141,7 @@ def _passes(context: Context) -> Iterator[list[StageRun]]:
         # The UI forgets a released cache, whose reads can be told from a file's only in Python.
         is_read = 0 < totals.input_bytes < _MOST_RECORD_BYTES * totals.input_records and not stage.cached_rdds
         is_told = stage.runs_python is not None or stage.is_called_from_python
-        if is_read and is_told and context.locate(stage).query is None and not stage.name.startswith(_INFERRING):
+        if is_read and is_told and context.locate(stage).query is None and not stage.is_text_reader:
             inputs[stage.tasks, totals.input_bytes, totals.input_records].append(run)
     for runs in inputs.values():
         kept, before_pause = runs[:1], set[str]()

@@ -92,7 +92,7 @@ def python_udf(context: Context) -> Problem | None:
             "at once. If the time is the work itself, such as a model for each group, it needs more machines."
         )
     elif run.query and run.query.runs_python:
-        what, example = "pandas UDFs", _VECTORISED
+        what, example = "pandas or Arrow UDFs" if context.settings.version >= (4, 1) else "pandas UDFs", _VECTORISED
         fix = "Use built-in functions where they exist, and whole-column operations inside the UDFs that remain."
     else:
         what, example = "Python functions on an RDD", _DATAFRAME
@@ -129,6 +129,8 @@ def _in_printed_plan(context: Context) -> Problem | None:
 
 
 def _built_in(step: Step | None, *, is_sql: bool) -> str:
+    if step and step.name.endswith("UDTF"):
+        return "explode(split(...))  # in place of the table function, where built-ins can make its rows as an array"
     column = next(iter(step.operator.columns if step else ()), "name")
     name = next((each for each in (step.operator.functions if step else ()) if each.isidentifier()), "my_udf")
     if is_sql:

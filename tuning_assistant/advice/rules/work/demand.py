@@ -69,8 +69,8 @@ def unsplittable_input(context: Context) -> Problem | None:
         cost.severity if cost else "info",
         f"{show_bytes(size_bytes)} of {form} cannot be split: {tasks} for {counted(run.possible_slots, 'slot')}",
         f"Stage {run.stage.id} read {counted(files, 'file')} in {tasks}, the longest taking "
-        f"{show_task_time(run.longest_seconds)}. A compressed text file, or one read with multiLine or wholetext, goes "
-        f"to one task whole. {spark} nodes or a smaller split size change nothing.",
+        f"{show_task_time(run.longest_seconds)}. A file of XML or compressed text, or one read with multiLine or "
+        f"wholetext, goes to one task whole. {spark} nodes or a smaller split size change nothing.",
         "Convert it once to Parquet, or have it written as many files. Until then, give the schema so that it is read "
         "only once. A repartition straight after the read helps only if slow steps follow it.",
         example=f"df.repartition({run.possible_slots}).write.parquet(path)  # later jobs read this copy in parallel",
@@ -265,7 +265,7 @@ def _never_asked(context: Context) -> Problem | None:
 
 
 def reads_whole_files(context: Context, run: StageRun) -> bool:
-    if run.query is None and run.stage.name.startswith(("csv ", "json ")) and run.stage.totals.input_bytes:
+    if run.query is None and run.stage.is_text_reader and run.stage.totals.input_bytes:
         # The pass that infers the schema belongs to no query.
         later = (other for other in context.stage_runs if other.query and other.stage.id > run.stage.id)
         return any(other.stage.tasks == run.stage.tasks and _is_unsplittable(other) for other in later)

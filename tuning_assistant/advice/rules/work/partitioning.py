@@ -137,6 +137,12 @@ def _code_fix(run: StageRun, tasks: int) -> tuple[str, str]:
             "divide by. Check that the database can take more.",
             f'spark.read.jdbc(url, table, column="id", lowerBound=low, upperBound=high, numPartitions={connections})',
         )
+    if any(scan.format == "python" for scan in run.scans):
+        return (
+            "A Python data source gets one task for each partition that its reader lists.",
+            f"def partitions(self):  # of the DataSourceReader\n"
+            f"    return [InputPartition(part) for part in range({tasks})]",
+        )
     if _may_write_to_a_database(run):
         return (
             "Give the write more partitions. If it goes to a database, each is one connection, so check that it can "

@@ -129,8 +129,25 @@ RULES = (
         Kind.BAD_VALUE,
         "A value in the data could not be cast, parsed or computed",
         "Under ANSI mode, which is the default from Spark 4, or a reader's FAILFAST, one such row fails the job.",
-        "Use try_cast, try_divide or try_to_timestamp, which give null, or clean those rows first. No memory "
-        "setting helps.",
+        "Clean those rows, or use the try_ form of the function that failed, which gives null. Examples are try_cast, "
+        "try_divide, try_multiply and try_parse_json, and get() for an index. No memory setting helps.",
+        has_error_class=True,
+    ),
+    known_rule(
+        "arrow-value",
+        Kind.UDF_VALUE,
+        "A Python value does not fit the type that was declared for it",
+        "Arrow refuses what it cannot convert without loss. From Spark 4.2 plain UDFs use Arrow too, where they used "
+        "to give null.",
+        "Return the declared type or None, or declare the type that the function does return.",
+    ),
+    known_rule(
+        "recursion-limit",
+        Kind.RECURSION,
+        "A recursive query reached Spark's limit before it ended",
+        "By default that is 100 levels or a million rows. A cycle in the data never ends.",
+        "Check that each step comes nearer to an end. Then raise spark.sql.cteRecursionLevelLimit or "
+        "spark.sql.cteRecursionRowLimit.",
         has_error_class=True,
     ),
     known_rule(
