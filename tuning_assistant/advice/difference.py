@@ -194,7 +194,8 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
         return Difference(earlier, actual, changes, None, None, name, why)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and HIDDEN not in (v or "")}
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
-    is_reread = first.table_rows == second.table_rows != {} and fingerprint(first) != fingerprint(second)
+    is_reread = any(first.table_rows.values()) and first.table_rows == second.table_rows
+    is_reread = is_reread and fingerprint(first) != fingerprint(second)
     ratio = 1 if is_reread else ratio
     growth = work.Growth.between(first.table_rows, second.table_rows, ratio)
     predicted, slots = _predict(_as_it_ran(before), known, actual.slots, growth)

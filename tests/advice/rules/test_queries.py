@@ -438,3 +438,34 @@ def test_no_broadcast_is_offered_on_collated_keys():
     text = "[collate(email#1, UTF8_LCASE)], [collate(mail#2, UTF8_LCASE)], Inner"
     functions = described("SortMergeJoin", text)["functions"]
     quiet("missed-broadcast", changed("missed-broadcast", "SortMergeJoin", functions=functions))
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("Inner, Contains(url#1, word#2)", "no longer found"),
+        ("Inner, NOT (url#1 = word#2)", "no longer found"),
+        ("Inner, ((url#1 < word#2) OR (url#1 > last#3))", "no longer found"),
+        ("Inner, ((url#1 = word#2) OR (url#1 = last#3))", "each part of the OR"),
+        ("LeftAnti, ((url#1 >= word#2) AND ((url#1 <= last#3) OR isnull(last#3)))", "Give an open end a value"),
+        ("LeftAnti, ((url#1 = word#2) OR isnull((url#1 = word#2)))", "NOT EXISTS"),
+    ],
+)
+def test_a_nested_loops_advice_follows_its_condition(condition, words):
+    plan = f"""== Physical Plan ==
+BroadcastNestedLoopJoin BuildRight, {condition}
+:- FileScan parquet [url#1] Batched: true, Format: Parquet, Location: InMemoryFileIndex(1 paths)[file:/data/visits]
++- BroadcastExchange IdentityBroadcastMode, [plan_id=9]
+   +- FileScan parquet [word#2,last#3] Batched: true, Format: Parquet, Location: InMemoryFileIndex[file:/data/words]
+"""
+    assert words in fires("cross-join", plan).fix
+
+
+def test_several_actions_on_one_result_are_no_loop_where_the_lines_are_not_known():
+    tuner = recording("recomputed")[0][0]
+    snapshot = tuner.select(jobs=[job for jobs in tuner.queries["jobs"][1:] for job in jobs])._predictor.snapshot
+    assert "is computed 3 times" in fires("recomputed", replace(snapshot, notebook=None)).title
+
+
+def test_a_rank_before_distinct_is_not_turned_into_a_grouping():
+    quiet("window-then-distinct", changed("running-then-distinct", "Window", functions=("rank",)))

@@ -79,7 +79,7 @@ def _command(text: str, found: re.Match[str], before: str, variables: Variables)
     # Inside a string of some program, the command ends where the string does.
     before, start = _APOSTROPHE.sub("", before), found.end()
     quote = next((mark for mark in ('"""', "'''", '"', "'") if before.count(mark) % 2), None)
-    quote = "`" if before.replace("```", "").count("`") % 2 else quote  # Markdown's code in a sentence
+    quote = "`" if re.sub(r"```|\w`\w", "", before).count("`") % 2 else quote  # Markdown's code in a sentence
     if quote and not found[0].endswith(quote) and (end := text.find(quote, start, start + _MAX_STRING_CHARS)) >= 0:
         inside = split_command(text[start:end], 0, variables)
         words = [word._replace(start=word.start + start, end=word.end + start) for word in inside.words]

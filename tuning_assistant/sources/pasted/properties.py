@@ -36,7 +36,9 @@ _NOT_A_STATEMENT = re.compile(
 )
 _PER_STATEMENT = re.compile(r"\.spark\.(showProgress|progress\.|output\.mode)")
 _SET = re.compile(rf"""(?<![\w.])(?i:set)[ \t]+`?({_KEY})`?[ \t]*=[ \t]*('[^'\n]*'|"[^"\s]+"|[^;"'\n]*)""")
-_GOES_ON = re.compile(r"[\w.]{1,80}[?,]? (?:(?:or|and|then|also) )*spark\.[\w.]+ ?=")  # a sentence, to a second setting
+_GOES_ON = re.compile(
+    r"[\w.]{1,80}[?,]? (?:(?:(?:or|and|then|also) )+spark\.|spark\.[\w.]+ ?=)"
+)  # a sentence, to a second setting
 # Code that uses the session, and sentences that a wrapped log line happens to begin with a key.
 _API = re.compile(
     r"spark\.(read|readStream|conf|sparkContext|catalog|udf|builder|implicits|range|table|version|streams|stop)\b"
@@ -68,7 +70,7 @@ def read_statements(document: Document) -> None:
         )
         if starts and (SECRET_NAME.search(match[1]) or not _GOES_ON.match(match[2])):
             value = match[2].partition(" --")[0].strip().strip("'")
-            unknown = not value or has_hole(value) or "{" in value or "$" in value
+            unknown = not value or has_hole(value) or any(mark in value for mark in '{$"')
             is_late = match[1].startswith(
                 (*CHOOSES_ENGINE, SESSION_TIMEOUT, "kyuubi.session.engine.")
             ) and not _PER_STATEMENT.search(match[1])

@@ -26,6 +26,7 @@ _PUSHED_TO_ICEBERG = re.compile(r"\b(\w{1,128}) (?:[<>=]|IN\b|LIKE\b|IS NULL)")
 _SHRINKING = re.compile(r"(Range)?Frame, (?!unboundedpreceding)[^,]{1,40}, unboundedfollowing")
 _SLIDING = re.compile(r"(Range)?Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
 _PLAIN_UDF = re.compile(r"\], [13]01\b")  # whose rows travel in Arrow's batches, by default from Spark 4.2
+_GENERATOR = re.compile(r"\b((?:pos)?explode)\((sequence|split)\(")  # whose first argument may be a literal
 _COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
 _SPARKS_OWN = ("subquery", "dynamicpruning", "pythonUDF", "_groupingexpression", "_w", "spark_grouping_id", "_extract_")
 _MOST_NAMES, _MOST_CHARS = 200, 20_000
@@ -70,7 +71,11 @@ def described(name: str, text: str) -> dict[str, Any]:
             "other_keys": _keys(" ".join(order)),
             "origin": " ".join(dict.fromkeys(re.findall(r" (ASC|DESC)\b", " ".join(order)))),
             "mode": ("shrinking" if frame.re is _SHRINKING else "sliding") + " range" * bool(frame[1]) if frame else "",
-            "functions": tuple(dict.fromkeys(re.findall(r"\b(row_number|dense_rank|rank)\(", lists[0]))),
+            "functions": tuple(
+                dict.fromkeys(
+                    re.findall(r"\b(row_number|(?:dense_|percent_)?rank|lag|lead|ntile|cume_dist)\(", lists[0])
+                )
+            ),
         }
     if name == "Sort":
         return {
@@ -86,7 +91,9 @@ def described(name: str, text: str) -> dict[str, Any]:
         computed = " ".join(_CALL.findall(first)) if name == "Project" else ""
         columns = tuple(dict.fromkeys(_columns(computed) + _columns(first)))
         is_by_row = name.startswith("ArrowEvalPython") and _PLAIN_UDF.search(whole)
-        return {"columns": columns, "functions": _functions(first), "mode": "by-row" if is_by_row else ""}
+        making = _GENERATOR.search(text) if name == "Generate" else None
+        functions = tuple(dict.fromkeys((making.groups() if making else ()) + _functions(first)))
+        return {"columns": columns, "functions": functions, "mode": "by-row" if is_by_row else ""}
     return {}
 
 
@@ -131,12 +138,18 @@ def _join(text: str) -> dict[str, Any]:
         "other_keys": _columns(sides[1]) if sides[1:] else (),
         "columns": _columns(condition),
         "functions": _functions(condition) + ("collate",) * any(each.startswith("collate(") for each in sides),
-        "has_alternatives": any(
-            condition.count("(", 0, each.start()) - condition.count(")", 0, each.start()) <= 1
-            for each in re.finditer(" OR ", condition)
-        ),
+        "form": _form(condition),
+        "has_computed_keys": any("(" in each for each in sides),
         "is_null_aware": "LeftAnti, BuildRight, true" in text,
     }
+
+
+def _form(condition: str) -> str:
+    ors = (each.start() for each in re.finditer(" OR ", condition))
+    if any(condition.count("(", 0, at) - condition.count(")", 0, at) <= 1 for at in ors):
+        return "either" if " = " in condition else "match"
+    is_range = re.search(r" [<>]=? ", condition) and not re.search(r"(Contains|With)\(| LIKE ", condition)
+    return "" if is_range or "#" not in condition else "match"
 
 
 def _lists(text: str) -> list[str]:

@@ -11,6 +11,7 @@ from tuning_assistant.snapshot.plans import AGGREGATES
 
 SLOW_ROW_MICROSECONDS = 2
 MANY_ROWS = 5 * 10**5
+_RANKS = {"row_number", "rank", "dense_rank"}
 _GATHERING = {"collect_list", "collect_set", "percentile", "median"}
 
 
@@ -142,7 +143,7 @@ def rank_then_filter(context: Context) -> Iterator[Suspect]:
     for window in steps(context, "Window"):
         kept, shuffle = window.above(), window.fed_by("Sort", "WindowGroupLimit")
         keys, order, moved = window.operator.keys, window.operator.other_keys or ("time",), shuffle.rows or 0
-        ranks_many = window.operator.functions and keys and moved >= MANY_ROWS
+        ranks_many = _RANKS & {*window.operator.functions} and keys and moved >= MANY_ROWS
         if ranks_many and kept and kept.name == "Filter" and (kept.rows or 0) <= moved / 100:
             first = {"ASC": "min_by", "DESC": "max_by"}.get(window.operator.origin)
             by = quoted(order) if len(order) == 1 else f"F.struct({quoted(order)})"
@@ -173,7 +174,9 @@ def window_then_distinct(context: Context) -> Iterator[Suspect]:
         keys, moved = window.operator.keys, shuffle.rows or 0
         if not (keys and kept and kept.name in AGGREGATES and not kept.operator.functions):
             continue
-        stacked = takewhile(lambda step: step.name in ("Window", "Sort", *TRIVIAL), window.subtree())
+        stacked = list(takewhile(lambda step: step.name in ("Window", "Sort", *TRIVIAL), window.subtree()))
+        if any(step.name == "Window" and step.operator.functions for step in stacked):
+            continue  # a rank or a lag counts the rows that a grouping would merge
         order = tuple(dict.fromkeys(name for step in stacked for name in step.operator.other_keys))
         if moved >= MANY_ROWS and (kept.rows or 0) <= moved / 20 and {*order} <= {*kept.operator.keys}:
             keys += order
@@ -184,6 +187,7 @@ def window_then_distinct(context: Context) -> Iterator[Suspect]:
                 f"It repeats each {listing(keys)}'s figure on every row, and the repeats are then dropped.",
                 "Group by the window's columns. An aggregate shrinks the groups before the shuffle."
                 + " Then run the window over those groups, where a count becomes a sum of counts." * bool(order),
-                f"{frame(window)}.groupBy({quoted(keys)}).agg(...)  # the window's functions, without .over()",
+                f"{frame(window)}.groupBy({quoted(keys)}).agg(...)  # the window's functions, without .over()"
+                + "\n# Then apply the same window to that." * bool(order),
                 f"SELECT {', '.join(keys)}, ... FROM {frame(window)} GROUP BY {', '.join(keys)}",
             )

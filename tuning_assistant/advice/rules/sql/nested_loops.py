@@ -64,7 +64,7 @@ def _is_one_row(side: Step) -> bool:
 
 
 def _is_not_in(join: Step) -> bool:
-    return join.operator.mode == "LeftAnti" and "isnull" in join.operator.functions
+    return join.operator.mode == "LeftAnti" and "isnull" in join.operator.functions and bool(join.operator.form)
 
 
 def _rewrite(join: Step) -> _Rewrite:
@@ -89,7 +89,7 @@ def _rewrite(join: Step) -> _Rewrite:
             'F.sum("total").over(Window.partitionBy(group).orderBy(day))  # over a row for each group and day',
             "sum(total) OVER (PARTITION BY group_column ORDER BY day)  -- over a row for each group and day",
         )
-    if join.operator.has_alternatives:
+    if join.operator.form == "either":
         return _Rewrite(
             "Make one join for each part of the OR, so that each has its own key, and leave out of each the pairs that "
             "an earlier one found." + _JOIN_BACK * (join.operator.mode not in ("Inner", "Cross")),
@@ -110,17 +110,18 @@ def _binned(join: Step) -> _Rewrite:
     at = int(len(owned[1]) == 1 != len(owned[0]))
     points, spans = frame(join.inputs[at]), frame(join.inputs[1 - at])
     column = (*owned[at], "value")[0]
-    if len(owned[at]) > 1 or any(name.startswith(_MATCHING) for name in join.operator.functions):
+    if join.operator.form or len(owned[at]) > 1 or any(name.startswith(_MATCHING) for name in join.operator.functions):
         return _Rewrite(
             "Give it an equality that every match has, such as the first letters of a name, a shared word or a day, "
-            "and keep the rest as a further condition. A pair that lacks it is no longer found.",
+            "and keep the rest as a further condition. A pair that lacks it is no longer found."
+            + _INNER_FIRST
+            * ("Outer" in join.operator.mode),
             f"{points}.join({spans}, (one_key == other_key) & condition, how)",
             "JOIN ... ON one_key = other_key AND ...  -- the condition that it has",
         )
     how = "inner" if at else _KEEPING_LEFT.get(join.operator.mode, "inner")
-    otherwise = ""
-    if join.operator.mode not in ("Inner", "Cross"):
-        otherwise = _JOIN_BACK if how == "inner" else _INNER_FIRST * (len(owned[1]) < 2)
+    otherwise = " Give an open end a value, since a null makes no bins." * ("isnull" in join.operator.functions)
+    otherwise += _JOIN_BACK * (how == "inner" and join.operator.mode not in ("Inner", "Cross"))
     return _Rewrite(
         "Give it an equality to match on, and keep the rest as a further condition. For a range, put both sides in "
         "bins about as wide as a typical range, and match the bins. Turn a date into a number with unix_timestamp."

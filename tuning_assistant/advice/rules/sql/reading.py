@@ -184,7 +184,8 @@ def late_filter(context: Context) -> Iterator[Suspect]:
             continue  # a further condition may be what drops the rows
         sides = sorted((side.below("Sort") for side in join.inputs), key=lambda side: side.rows or 0)
         small, large = sides[0], sides[-1]
-        if large.name == "Exchange" and (join.rows or 0) < SELECTIVE_JOIN_SHARE * (large.rows or 0):
+        is_selective = large.name == "Exchange" and (join.rows or 0) < SELECTIVE_JOIN_SHARE * (large.rows or 0)
+        if is_selective and not join.operator.has_computed_keys:
             keys = [join.operator.keys, join.operator.other_keys][:: 1 if small in join.inputs[0].subtree() else -1]
             yield Suspect(
                 join,
@@ -343,7 +344,8 @@ def _drops_whole_groups(window: Step, scan: Step) -> bool:
     for join in window.down_to(scan):
         if join.name in JOINS[:3] and scan in min(join.inputs, key=lambda side: side.rows or 0).subtree():
             pairs = zip(join.operator.keys, join.operator.other_keys, strict=False)
-            return all({*pair} & {*window.operator.keys} for pair in pairs)
+            is_lookup = join.operator.keys and (join.rows or 0) <= max(side.rows or 0 for side in join.inputs)
+            return bool(is_lookup) and all({*pair} & {*window.operator.keys} for pair in pairs)
     return False
 
 

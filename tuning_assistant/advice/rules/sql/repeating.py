@@ -174,7 +174,7 @@ def recomputed(context: Context) -> Iterator[Suspect]:
 def _growing(step: Step, turns: list[TimedQuery]) -> Suspect | None:
     """Tell of a loop that builds on its last result, where no turn need take longer than the first."""
     sizes = [len(each.steps) for each in turns]
-    if len(turns) < 3 or any(less >= more for less, more in pairwise(sizes)):
+    if len(turns) < 3 or sizes[-1] < 2 * sizes[0] or any(less >= more for less, more in pairwise(sizes)):
         return None
     return Suspect(
         step,
@@ -248,17 +248,18 @@ def union_of_scans(context: Context) -> Iterator[Suspect]:
                 continue  # eu/orders and us/orders have only their name in common
             operators = [step.operator for step in branches[0].subtree()]
             tested = [name for each in operators if each.name == "Filter" for name in each.columns]
-            key = (*tested, *(name for each in operators if each.is_scan for name in each.other_keys), "key")[0]
+            tested += [name for each in operators if each.is_scan for name in each.other_keys]
+            key = (*tested, "key")[0]
             fix = "Do it in one pass: group by the column that the branches filter on, or label the rows with when()."
             in_sql = f"SELECT {key}, ... FROM {frame(union)} GROUP BY {key}"
             example = f'{frame(union)}.groupBy("{key}").agg(...)  # in place of a branch for each value'
-            if key == "key" and all(each.below().name in AGGREGATES for each in branches):
+            if not tested and all(each.below().name in AGGREGATES for each in branches):
                 fix = (
                     "Do it in one pass: put all the aggregates in one call, with a grouping set for each branch's key."
                 )
                 in_sql = f"SELECT ... FROM {frame(union)} GROUP BY GROUPING SETS ((a), (b), ...)"
                 example = f'spark.sql("{in_sql}")'
-            elif key == "key" and all(each.below("Filter").operator.is_scan for each in branches):
+            elif not tested and all(each.below("Filter").operator.is_scan for each in branches):
                 fix = "Where each branch turns another column into rows, do that for them all in one pass."
                 in_sql = f"SELECT id, stack(2, 'a', a, 'b', b) AS (name, value) FROM {frame(union)}"
                 example = f'{frame(union)}.unpivot(ids, columns, "name", "value")  # or stack(), before Spark 3.4'
