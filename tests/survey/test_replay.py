@@ -108,9 +108,11 @@ def test_the_dashboard_replays_and_opens_a_run(survey):
     dashboard = survey.dashboard()
     dashboard._limits[LIMIT][0].value = "1"
     assert dashboard.plan.sentence == survey.what_if(yarn={LIMIT: 1}).sentence and LIMIT in dashboard._outcome.value
+    dashboard._reset(None)
+    assert dashboard.plan.sentence == survey.what_if().sentence and LIMIT not in dashboard._outcome.value
     _, chosen, button = dashboard.children[1].children[0].children[0].children
     button.click()
-    assert dashboard._opened.children[0].plan._prediction.snapshot.app_id == chosen.value
+    assert dashboard._opened.children[1].plan._prediction.snapshot.app_id == chosen.value
 
 
 def test_settings_that_spark_would_refuse_are_not_replayed(survey):

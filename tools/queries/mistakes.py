@@ -198,6 +198,18 @@ for _ in range(5):
         name="growing-loop",
     ),
     Mistake(
+        "recomputed",
+        "for _ in",
+        """
+scores = lineitem.groupBy("l_partkey").agg(F.sum("l_linenumber").alias("score"))
+for _ in range(7):
+    scores = scores.groupBy(((F.col("l_partkey") + 1) % 150000).alias("l_partkey")).agg((F.sum("score") + 1).alias("score"))
+    result = scores.agg(F.sum("score"), F.count("*")).first()
+""",
+        ('.alias("score"))\n    result', '.alias("score")).localCheckpoint()\n    result'),
+        name="regrouping-loop",
+    ),
+    Mistake(
         "cube-of-rows",
         ".cube(",
         """

@@ -14,6 +14,7 @@ from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work
 from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Predictor
+from tuning_assistant.model.unmodelled import not_predicted
 from tuning_assistant.model.work.joins import first_inputs
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
@@ -76,7 +77,7 @@ class Difference:
     obstacle: Note | None = None  # why the two times say nothing of each other
     plan_changes: tuple[PlanChange, ...] = ()  # the largest first
     growth: work.Growth | None = None
-    has_same_tables: bool = False  # under another plan, which may read them more often
+    data_note: Note | None = None  # why reading more or less does not mean that the data changed
     is_edited: bool = False  # the code, which no prediction foresees
 
     @property
@@ -162,7 +163,10 @@ def _steps(run: Predictor) -> dict[object, tuple[Step, float]]:
             if served:
                 key = identity(served.operator), frozenset(served.tables)
                 first, seconds = found.get(key, (served, 0.0))
-                found[key] = first, seconds + step.seconds
+                is_later = (
+                    served.timed is first.timed and served.at < first.at
+                )  # as a cube is, after its first grouping
+                found[key] = served if is_later else first, seconds + step.seconds
     return found
 
 
@@ -196,14 +200,24 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
     is_reread = any(first.table_rows.values()) and first.table_rows == second.table_rows
     is_reread = is_reread and fingerprint(first) != fingerprint(second)
-    ratio = 1 if is_reread else ratio
+    # Only a plan tells how many rows a cache gave.
+    is_recached = _reads_cache(first) != _reads_cache(second) and not (first.table_rows and second.table_rows)
+    ratio = 1 if is_reread or is_recached else ratio
     growth = work.Growth.between(first.table_rows, second.table_rows, ratio)
     predicted, slots = _predict(_as_it_ran(before), known, actual.slots, growth)
+    if not known and not_predicted(changes, first) and ratio == 1 and earlier.slots == actual.slots:
+        predicted = None  # which would only say that those settings change nothing
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
     plan_changes = _plan_changes(before, after)
+    data_note = note("reread") if is_reread else None
+    data_note = note("now-cached" if _reads_cache(second) else "not-cached") if is_recached else data_note
     is_edited = overlap(fingerprint(first), fingerprint(second)) < 0.5
-    return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, is_reread, is_edited)
+    return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, data_note, is_edited)
+
+
+def _reads_cache(workload: Workload) -> bool:
+    return any(stage.cached_by is not None for stage in workload.stages)
 
 
 def _sent(workload: Workload) -> set[str]:

@@ -7,6 +7,7 @@ import ipywidgets as widgets
 import traitlets
 from markupsafe import escape
 
+from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.advice.survey.sizing import Job
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model import yarn
@@ -21,6 +22,21 @@ if TYPE_CHECKING:
 
 _RUNS_LISTED = 200
 _WIDE = {"style": {"description_width": "220px"}, "layout": {"width": "560px", "max_width": "98%"}}
+_STYLE = """<style>
+.ta-survey-tabs .lm-TabBar-tab { flex: 0 1 auto !important; padding: 0 16px !important }
+.ta-survey-tabs .widget-readout { pointer-events: none }
+</style>"""  # ipywidgets loses a value that is typed beside a slider of choices
+_MEANINGS = {  # by the start of a slider's label
+    "User": "One user may hold this many times what the queue is guaranteed.",
+    "Max": "The most that the queue may hold, even where the rest of the cluster is free.",
+    "AM": "The part of the queue that may start applications, which limits how many run at once.",
+}
+
+
+def _explained(slider: Any) -> Any:
+    meaning = next((text for start, text in _MEANINGS.items() if slider.description.startswith(start)), "")
+    hint = widgets.HTML(f'<span class="ta-survey-small">Today {escape(slider.value)}. {meaning}</span>')
+    return widgets.HBox([slider, hint.add_class("ta-survey")], layout={"flex_flow": "row wrap"})
 
 
 def _slider(label: str, options: list[Any], today: object) -> Any:
@@ -50,11 +66,8 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
         tabs = widgets.Tab(list(pages.values()))
         for number, title in enumerate(pages):
             tabs.set_title(number, title)
-        style = (
-            "<style>.ta-survey-tabs .lm-TabBar-tab { flex: 0 1 auto !important; padding: 0 16px !important }</style>"
-        )
         super().__init__(
-            [widgets.HTML(survey._html(0) + style), *[tabs.add_class("ta-survey-tabs")] * bool(jobs), self._opened]
+            [widgets.HTML(survey._html(0) + _STYLE), *[tabs.add_class("ta-survey-tabs")] * bool(jobs), self._opened]
         )
 
     def _job(self, job: Job, row: dict[str, Any]) -> Any:
@@ -67,15 +80,22 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
             button = widgets.Button(
                 description="Open", tooltip="Open this run's own dashboard", layout={"width": "70px"}
             )
-            button.on_click(partial(self._open, chosen))
+            button.on_click(partial(self._open, row["name"], chosen))
             parts += [chosen, button]
         return widgets.HBox(parts, layout={"flex_flow": "row wrap", "margin": "0 0 10px"})
 
-    def _open(self, chosen: Any, _button: Any) -> None:
+    def _open(self, name: str, chosen: Any, _button: Any) -> None:
         for earlier in self._opened.children:
             earlier.close()
         try:
-            self._opened.children = [self._survey.open(chosen.value).dashboard()]
+            about = (
+                f"{name}, {chosen.label}. That time includes its wait to start. The dashboard below is for its jobs, "
+                "and for the cluster without the period's other applications."
+            )
+            self._opened.children = [
+                widgets.HTML(fill("survey", spare=about)),
+                self._survey.open(chosen.value).dashboard(),
+            ]
         except TuningError as error:
             self._opened.children = [widgets.HTML(escape(str(error)))]
 
@@ -93,14 +113,27 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
         self._fixed = widgets.Checkbox(
             description="Give each job its new settings", disabled=not self._survey.fixes, **_WIDE
         )
-        controls = [self._workers, *(slider for slider, _ in self._limits.values()), self._fixed]
-        for control in controls:
-            control.observe(lambda _: self._show(), "value")
+        sliders = [self._workers, *(slider for slider, _ in self._limits.values())]
+        self._starts = {control: control.value for control in (*sliders, self._fixed)}
+        for control in self._starts:
+            control.observe(self._moved, "value")
+        reset = widgets.Button(description="Reset", layout={"width": "80px"})
+        reset.on_click(self._reset)
         fewest = widgets.Button(description="Find the fewest workers", layout={"width": "200px"})
         fewest.on_click(lambda _: self._show(find_fewest=True))
         told = f"Move a slider to play the same period again. The limits are those of the queue {path}."
         self._outcome.value = fill("survey", spare=told)
-        return widgets.VBox([*controls, fewest, self._outcome])
+        return widgets.VBox([*map(_explained, sliders), self._fixed, widgets.HBox([fewest, reset]), self._outcome])
+
+    def _moved(self, _change: Any) -> None:
+        self._show()
+
+    def _reset(self, _button: Any) -> None:
+        for control, start in self._starts.items():
+            control.unobserve(self._moved, "value")
+            control.value = start
+            control.observe(self._moved, "value")
+        self._show()
 
     def _show(self, *, find_fewest: bool = False) -> None:
         admin = {key: slider.value for key, (slider, today) in self._limits.items() if slider.value != today}
@@ -114,7 +147,7 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
                     each for each in self._workers.options if each >= (count or self._workers.value)
                 )
             self.plan = self._survey.what_if(workers=self._workers.value, yarn=admin, changes=changes)
-            keys = " ".join(f"For the administrator: {key}={value}." for key, value in admin.items())
+            keys = f"For the administrator: {assignments(admin)}." * bool(admin)
             self._outcome.value = fill("survey", spare=spare, **self.plan._parts()) + fill("survey", spare=keys)
         except TuningError as error:
             self._outcome.value = fill("survey", spare=str(error))

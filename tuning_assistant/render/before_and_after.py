@@ -71,15 +71,16 @@ def _sentences(difference: Difference) -> list[str]:
         sentences.append(f"The prediction for the jobs, {time_range(predicted)}, {'held' if held else 'missed'}.")
     data, more = times(difference.data_ratio or 1, "less", "more"), second.warm_up_seconds - first.warm_up_seconds
     is_repeat = first.app_id is not None and first.app_id == second.app_id and not difference.changes
-    cold = [] if data else warming(first.seconds, second.seconds, more, is_mere_repeat=is_repeat)
+    spans = (before, after) if difference.changes else (first.seconds, second.seconds)  # a setting may spare the driver
+    cold = [] if data else warming(*spans, more, is_mere_repeat=is_repeat)
     sentences += map(sentence, cold)
     changes = (each for each in difference.plan_changes if not cold or each.is_more_than_time)
     sentences += map(_plan_change, changes)
     work = times(difference.work_ratio or 1, "faster", "slower")
     if (growth := difference.growth) and growth.tables:
         sentences.append(f"There was {times(growth.times, 'less', 'more')} data in {listed(growth.tables)}.")
-    elif data and difference.has_same_tables:
-        sentences.append(f"The tables are as large as before, but the later plan reads {data} from them.")
+    elif data and difference.data_note:
+        sentences.append(sentence(difference.data_note))
     elif data:
         sentences.append(f"There was {data} data, and tasks handled it {work or 'at the same rate'}.")
     elif _is_crowded(difference) and not (cold and more > 0):

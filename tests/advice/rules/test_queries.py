@@ -469,3 +469,25 @@ def test_several_actions_on_one_result_are_no_loop_where_the_lines_are_not_known
 
 def test_a_rank_before_distinct_is_not_turned_into_a_grouping():
     quiet("window-then-distinct", changed("running-then-distinct", "Window", functions=("rank",)))
+
+
+def test_a_comparison_after_a_rewrite_blames_neither_the_data_nor_the_rows():
+    def compared(name):
+        return repr(ta.compare(*(tuner for tuner, _ in recording(name))))
+
+    assert "rows as before" in compared("cube-of-rows") and "against" not in compared("cube-of-rows")
+    assert "used a cache" in compared("rdd-recomputed") and "less data" not in compared("rdd-recomputed")
+
+
+def test_a_comparison_predicts_nothing_for_a_setting_that_is_not_modelled():
+    before = recording("big-collect")[0][0]
+    snapshot = before._predictor.snapshot
+    after = replace(
+        snapshot, app_id="later", conf=snapshot.conf | {"spark.sql.execution.arrow.pyspark.enabled": "true"}
+    )
+    assert ta.compare(before, ta.Tuner(after)).predicted is None
+
+
+def test_a_loop_over_its_own_checkpoints_recomputes_nothing():
+    quiet("recomputed", recording("regrouping-loop")[1][0])
+    quiet("action-loop", recording("regrouping-loop")[0][0])

@@ -200,4 +200,5 @@ def _waves_hint(prediction: Prediction, kind: str) -> str:
     if kind == "shuffle":
         has_shuffled = any(stage.totals.shuffle_read_bytes for stage in prediction.snapshot.work.stages)
         return "No shuffle so far follows this setting" if has_shuffled else "No job so far has shuffled"
-    return "No job so far has read a file"
+    has_read = any(stage.totals.input_bytes for stage in prediction.snapshot.work.stages)
+    return "No read so far follows this setting" if has_read else "No job so far has read a file"

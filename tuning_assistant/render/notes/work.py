@@ -13,6 +13,7 @@ WORK = {
     "other-queries": "The number of its queries went from {was:,} to {now:,}.",
     "now-cached": "It used a cache and the run before did not, so their amounts of data cannot be compared.",
     "not-cached": "It used no cache and the run before did, so their amounts of data cannot be compared.",
+    "reread": "The tables are as large as before, but the two plans do not read them equally often.",
     "first-data": "It read {rows:#row}, and the run before read none.",
     "other-join": "The plan changed: the join on {keys} is now a {now}, and was a {was}.",
     "other-plan": "The plan changed: it reads, joins or groups by something else.",

@@ -31,7 +31,7 @@ def action_loop(context: Context) -> Iterator[Suspect]:
     for loop in _loops(context):
         first = loop[0]
         scan = max((step for step in first.steps if step.operator.is_scan), key=lambda step: step.seconds, default=None)
-        if scan is None or not scan.tables:  # an iterative method reads its own last result
+        if scan is None or not scan.tables or _grows(loop):  # an iterative method builds on its last result
             continue
         tested = next((step.operator.columns for step in first.named("Filter") if step.operator.columns), ())
         key = (*tested, *scan.operator.other_keys, "key")[0]
@@ -149,14 +149,18 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             continue
         told |= inside
         actions = [action for each, _ in runs if (action := action_of(context, each.timed))]
+        places = {*([each.frames for each in actions] or [each.timed.query.description for each, _ in runs])}
+        if len(places) == 1 and not step.tables and step.subtree()[-1].name == "Scan ExistingRDD":
+            continue  # each turn of a loop reads the checkpoint of the one before
         line = context.lines.last_shared(actions) if actions else None
         name = line.variable if line and line.variable else "df"
-        if len({each.frames for each in actions}) < 2 and (loop := _growing(step, [each.timed for each, _ in runs])):
-            yield loop
+        repeated, turns = sum(sorted(seconds for _, seconds in runs)[:-1]) * 0.85, [each.timed for each, _ in runs]
+        if len(places) == 1 and _grows(turns):
+            yield _growing_loop(step, turns, repeated)
             continue
         yield Suspect(
             step,
-            sum(sorted(seconds for _, seconds in runs)[:-1]) * 0.85,
+            repeated,
             f"{described(step)} is computed {len(runs):,} times",
             f"A DataFrame is a recipe, so each of {len(runs):,} actions ran it again from {source(step)}.",
             "Cache it with only the columns that those actions use, or write it once and read that.",
@@ -171,16 +175,19 @@ def recomputed(context: Context) -> Iterator[Suspect]:
         )
 
 
-def _growing(step: Step, turns: list[TimedQuery]) -> Suspect | None:
-    """Tell of a loop that builds on its last result, where no turn need take longer than the first."""
+def _grows(turns: list[TimedQuery]) -> bool:
+    """Whether each query builds on the one before."""
     sizes = [len(each.steps) for each in turns]
-    if len(turns) < 3 or sizes[-1] < 2 * sizes[0] or any(less >= more for less, more in pairwise(sizes)):
-        return None
+    return len(turns) > 2 and sizes[-1] >= 2 * sizes[0] and all(less < more for less, more in pairwise(sizes))
+
+
+def _growing_loop(step: Step, turns: list[TimedQuery], repeated: float) -> Suspect:
+    """With a checkpoint no turn would repeat the first one's work, or take longer than the quickest."""
     return Suspect(
         step,
-        sum(each.seconds for each in turns) - len(turns) * min(each.seconds for each in turns),
+        max(repeated, sum(each.seconds for each in turns) - len(turns) * min(each.seconds for each in turns)),
         f"each of {len(turns):,} turns of a loop computes the earlier ones again",
-        f"A DataFrame is a recipe, and this one grows from {sizes[0]:,} to {sizes[-1]:,} operators.",
+        f"A DataFrame is a recipe, and this one grows from {len(turns[0].steps):,} to {len(turns[-1].steps):,} operators.",
         "Cut the recipe at the end of each turn. A cache would leave it growing. Where executors may be lost, use "
         "checkpoint() or write the rows.",
         "df = df.localCheckpoint()  # in the loop, for the DataFrame that the next turn builds on",

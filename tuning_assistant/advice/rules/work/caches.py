@@ -125,7 +125,7 @@ def rdd_recomputed(context: Context) -> Problem | None:
         f"If they share their slow steps, that costs about {show_seconds(seconds)} of the "
         f"{show_seconds(context.run_seconds)}.",
         "Cache the last RDD that they share, once it has only the rows and fields that they use.",
-        example="rdd = rdd.persist(StorageLevel.MEMORY_AND_DISK)  # before the first action\n...\nrdd.unpersist()",
+        example="rdd.cache()  # the one that they share, before the first action\n...\nrdd.unpersist()",
         seconds=seconds,
         location=stage_location(passes[0]),
         explains=tuple(("python-udf", run.stage.id) for run in passes),
