@@ -35,8 +35,8 @@ _MEANINGS = {  # by the start of a slider's label
 
 def _explained(slider: Any) -> Any:
     meaning = next((text for start, text in _MEANINGS.items() if slider.description.startswith(start)), "")
-    hint = widgets.HTML(f'<span class="ta-survey-small">Today {escape(slider.value)}. {meaning}</span>')
-    return widgets.HBox([slider, hint.add_class("ta-survey")], layout={"flex_flow": "row wrap"})
+    text = f'<div class="ta-survey"><p class="ta-survey-small">Today {escape(slider.value)}. {meaning}</p></div>'
+    return widgets.HBox([slider, widgets.HTML(text, layout={"flex": "1 1 260px"})], layout={"flex_flow": "row wrap"})
 
 
 def _slider(label: str, options: list[Any], today: object) -> Any:

@@ -187,7 +187,7 @@ def _growing_loop(step: Step, turns: list[TimedQuery], repeated: float) -> Suspe
         step,
         max(repeated, sum(each.seconds for each in turns) - len(turns) * min(each.seconds for each in turns)),
         f"each of {len(turns):,} turns of a loop computes the earlier ones again",
-        f"A DataFrame is a recipe, and this one grows from {len(turns[0].steps):,} to {len(turns[-1].steps):,} operators.",
+        f"A DataFrame is a recipe, and this grows from {len(turns[0].steps):,} to {len(turns[-1].steps):,} steps.",
         "Cut the recipe at the end of each turn. A cache would leave it growing. Where executors may be lost, use "
         "checkpoint() or write the rows.",
         "df = df.localCheckpoint()  # in the loop, for the DataFrame that the next turn builds on",
