@@ -33,7 +33,7 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     pushed: tuple[str, ...] = ()  # the columns whose comparisons a scan hands to its source
     table: str = ""
     condition_chars: int = 0
-    form: str = ""  # of a join's condition, where it is no range: "either" for an OR of equalities, or "match"
+    form: str = ""  # of a condition: "match" where it searches text, and for a join "either" for an OR of equalities
     has_computed_keys: bool = False
     is_null_aware: bool = False  # the anti join of a NOT IN, where the source tells
 

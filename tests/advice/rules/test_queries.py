@@ -407,7 +407,7 @@ def test_a_rewrite_that_reads_a_table_less_often_is_not_said_to_have_less_data()
     assert "less data" not in repr(ta.compare(slow, fast)) and "as large as before" in repr(ta.compare(slow, fast))
 
 
-def changed(name, operator, **fields):
+def changed(name, operator, /, **fields):
     return with_plans(name, lambda each, _: replace(each, **fields) if each.name == operator else each)
 
 
@@ -491,3 +491,26 @@ def test_a_comparison_predicts_nothing_for_a_setting_that_is_not_modelled():
 def test_a_loop_over_its_own_checkpoints_recomputes_nothing():
     quiet("recomputed", recording("regrouping-loop")[1][0])
     quiet("action-loop", recording("regrouping-loop")[0][0])
+
+
+def test_a_sort_stays_where_its_order_lasts_and_its_rewrite_drops_no_direction():
+    write = "Execute InsertIntoHadoopFsRelationCommand"
+    quiet("needless-sort", changed("needless-sort", write, metrics={"written_files": 1}))
+    quiet("needless-sort", changed("needless-sort", "WriteFiles", name="InMemoryTableScan"))
+    origin = described("Sort", "[price#1 DESC NULLS LAST, id#2 ASC NULLS FIRST], true, 0")["origin"]
+    assert (
+        "sortWithinPartitions(...)" in fires("needless-sort", changed("needless-sort", "Sort", origin=origin)).example
+    )
+
+
+def test_a_long_search_for_texts_is_given_a_pattern_and_no_list():
+    form = described("Filter", "(NOT Contains(url#1, /a) AND NOT Contains(url#1, /b))")["form"]
+    example = fires("long-filter", changed("long-filter", "Filter", form=form)).example
+    assert "rlike" in example.lower() and "isin" not in example
+
+
+def test_one_sorted_file_is_not_written_through_a_repartition():
+    found = recording("one-writer")[0][0].diagnose()
+    assert "call repartition(1)" in found[0].fix
+    below = found._diagnosis.queries[-1].named("Coalesce")[0].fed_by().name
+    assert "lose the order" in fires("one-writer", changed("one-writer", below, mode="global")).fix

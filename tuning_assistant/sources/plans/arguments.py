@@ -27,6 +27,7 @@ _SHRINKING = re.compile(r"(Range)?Frame, (?!unboundedpreceding)[^,]{1,40}, unbou
 _SLIDING = re.compile(r"(Range)?Frame, (?:-\d{2}|currentrow\$\(\), \d{2})")
 _PLAIN_UDF = re.compile(r"\], [13]01\b")  # whose rows travel in Arrow's batches, by default from Spark 4.2
 _GENERATOR = re.compile(r"\b((?:pos)?explode)\((sequence|split)\(")  # whose first argument may be a literal
+_TEXT_MATCH = re.compile(r"(Contains|With|RLIKE)\(| LIKE ")
 _COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
 _SPARKS_OWN = ("subquery", "dynamicpruning", "pythonUDF", "_groupingexpression", "_w", "spark_grouping_id", "_extract_")
 _MOST_NAMES, _MOST_CHARS = 200, 20_000
@@ -46,6 +47,7 @@ def described(name: str, text: str) -> dict[str, Any]:
         return {
             "columns": _columns(tested),
             "functions": _functions(tested),
+            "form": "match" if _TEXT_MATCH.search(text) else "",
             "condition_chars": 0 if is_list else len(_LIST.sub("", whole)),
         }
     if name == "Exchange" and (match := _PARTITIONING.search(text)):
@@ -80,6 +82,7 @@ def described(name: str, text: str) -> dict[str, Any]:
     if name == "Sort":
         return {
             "keys": _columns(text),
+            "origin": "DESC" if " DESC" in text else "",
             "mode": "global" if "], true" in text else "bucket" if "pmod(hash(" in text else "",
         }
     if name == "Coalesce" and (count := re.match(r"\W*(?:Coalesce )?(\d{1,9})", text)):
@@ -148,7 +151,7 @@ def _form(condition: str) -> str:
     ors = (each.start() for each in re.finditer(" OR ", condition))
     if any(condition.count("(", 0, at) - condition.count(")", 0, at) <= 1 for at in ors):
         return "either" if " = " in condition else "match"
-    is_range = re.search(r" [<>]=? ", condition) and not re.search(r"(Contains|With)\(| LIKE ", condition)
+    is_range = re.search(r" [<>]=? ", condition) and not _TEXT_MATCH.search(condition)
     return "" if is_range or "#" not in condition else "match"
 
 

@@ -115,7 +115,7 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
         if not names or final.operator.mode == "partial" or partial.rows_in < MANY_ROWS:
             continue
         column, is_exact = (*final.operator.columns, "value")[0], not names[0].startswith("collect")
-        own, count = final.down_to(partial), "countDistinct" if "collect_set" in names else "count"
+        own, count = final.down_to(partial), "approx_count_distinct" if "collect_set" in names else "count"
         yield Suspect(
             final,
             0.75 * seconds_of(*own),
@@ -124,13 +124,16 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
             "If an approximate percentile will do, it needs little memory. For several exact ones of a column, make "
             "one call with an array of the fractions."
             if is_exact
-            else "If the list is only counted, summed or searched afterwards, ask for that directly.",
+            else "If the list is only counted, summed or searched afterwards, ask for that directly."
+            + " An exact distinct count is no faster, so that helps only if an estimate will do."
+            * ("collect_set" in names),
             f'F.percentile_approx("{column}", {0.5 if names == ["median"] else "fraction"})'
             if is_exact
             else f'{frame(final)}.groupBy({quoted(final.operator.keys)}).agg(F.{count}("{column}"))',
             made_by=(f"(?i:{'|'.join(names)})",),
             also=own,
-            is_doubtful=not is_exact and any(map(is_write, final.ancestors())),  # the lists may be what is written
+            # The lists may be what is written.
+            is_doubtful="collect_set" in names or (not is_exact and any(map(is_write, final.ancestors()))),
         )
 
 

@@ -94,9 +94,11 @@ def no_pruning(context: Context) -> Iterator[Suspect]:
             f"The filter on {listing(own or tested)} is applied after the read: the scan's "
             "PartitionFilters are empty, so Spark skips no folder.",
             "Also filter on the partition column itself, compared with a value of its own type and "
-            "with no function around it.",
-            f'{frame(scan)}.where(F.col("{key}") == value)',
-            f"WHERE {key} = value AND ...",
+            "with no function around it."
+            + " Take in the neighbouring folders too, if late rows or another time zone could lie there."
+            * (not own),
+            f'{frame(scan)}.where(F.col("{key}"){" == value" if own else ".between(first, last)"})',
+            f"WHERE {key} {'= value' if own else 'BETWEEN first AND last'} AND ...",
             hides=("filter-not-pushed", "small-files"),
             shows_unrun=bool(own),
         )
@@ -126,8 +128,8 @@ def filter_not_pushed(context: Context) -> Iterator[Suspect]:
                 f"{rows(step.rows_in)} of {source(scan)} are read and tested, to keep {amount(step.rows or 0)}",
                 f"The filter applies {listing(operator.functions)} to {listing(unpushed)}. That is "
                 "computed for every row, and the source cannot skip any.",
-                "Compare the column as it is stored, with a range if need be. Files that are sorted "
-                "by it gain the most.",
+                "Compare the column as it is stored, if a value or a range of it picks the same rows. Files that are "
+                "sorted by it gain the most. Otherwise, as where its case varies, store the function's result too.",
                 f'{frame(scan)}.where(F.col("{unpushed[0]}").between(low, high))  # without {operator.functions[0]}()',
                 f"WHERE {unpushed[0]} BETWEEN low AND high  -- without {operator.functions[0]}()",
             )
@@ -203,22 +205,31 @@ def late_filter(context: Context) -> Iterator[Suspect]:
 @query_rule(
     "long-filter",
     threshold="A condition of over 1,000 characters that is not one `IN` list",
-    fix="`isin`, or a join with a table of the values",
+    fix="`isin`, a join with a table of the values, or one pattern",
 )
 def long_filter(context: Context) -> Iterator[Suspect]:
     for step, _, _ in _filters(context):
         if step.operator.condition_chars > LONG_CONDITION_CHARS:
             columns = step.operator.columns or ("key",)
+            rewrite = (
+                "Put the values in one list, or in a small table that is joined. To leave them out, negate isin, or "
+                "make it an anti join and drop the rows whose key is null.",
+                f'{frame(step)}.where(F.col("{columns[0]}").isin(values))\n'
+                f'{frame(step)}.join(F.broadcast(wanted), [{quoted(columns)}], "left_semi")  # for several columns',
+                f"LEFT SEMI JOIN wanted USING ({', '.join(columns)})",
+            )
+            if step.operator.form == "match":
+                rewrite = (
+                    "Search for all the texts with one pattern, and negate that to leave them out.",
+                    f'F.col("{columns[0]}").rlike("|".join(map(re.escape, texts)))  # in place of each contains()',
+                    f"{columns[0]} RLIKE 'one|other'",
+                )
             yield Suspect(
                 step,
                 max(step.seconds, 0.7 * step.stage_seconds) + 0.7 * step.timed.planning_seconds,
                 f"the filter on {listing(columns)} is {step.operator.condition_chars:,} characters long",
                 "Spark plans and compiles every part of it, and then tries them one after another on each row.",
-                "Put the values in one list, or in a small table that is joined. To leave them out, negate isin, or "
-                "make it an anti join.",
-                f'{frame(step)}.where(F.col("{columns[0]}").isin(values))\n'
-                f'{frame(step)}.join(F.broadcast(wanted), [{quoted(columns)}], "left_semi")  # for several columns',
-                f"LEFT SEMI JOIN wanted USING ({', '.join(columns)})",
+                *rewrite,
                 made_by=(r"\|=|\bor_\b|reduce\(| OR |\| *\(|\.(filter|where)\(",),
                 shows_unrun=True,
             )

@@ -149,13 +149,13 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             continue
         told |= inside
         actions = [action for each, _ in runs if (action := action_of(context, each.timed))]
-        places = {*([each.frames for each in actions] or [each.timed.query.description for each, _ in runs])}
-        if len(places) == 1 and not step.tables and step.subtree()[-1].name == "Scan ExistingRDD":
+        places = len({each.frames for each in actions}) or len({each.timed.query.description for each, _ in runs})
+        if places == 1 and not step.tables and step.subtree()[-1].name == "Scan ExistingRDD":
             continue  # each turn of a loop reads the checkpoint of the one before
         line = context.lines.last_shared(actions) if actions else None
         name = line.variable if line and line.variable else "df"
         repeated, turns = sum(sorted(seconds for _, seconds in runs)[:-1]) * 0.85, [each.timed for each, _ in runs]
-        if len(places) == 1 and _grows(turns):
+        if places == 1 and _grows(turns):
             yield _growing_loop(step, turns, repeated)
             continue
         yield Suspect(

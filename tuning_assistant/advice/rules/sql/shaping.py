@@ -95,6 +95,8 @@ def one_writer(context: Context) -> Iterator[Suspect]:
             else f"If there must be only {count:,}, call repartition({count}) as the very last step, so that the work "
             "before it stays parallel."
         )
+        if is_coalesce and step.fed_by().operator.mode == "global":
+            otherwise = "A repartition in its place would lose the order, so one sorted file takes this long."
         fix, example = f"Remove it, and let Spark write several files. {otherwise}", "df.write.parquet(path)"
         if any(each.name == DATABASE_WRITE for each in step.ancestors()):
             fix, example = (
@@ -150,7 +152,7 @@ def needless_shuffle(context: Context) -> Iterator[Suspect]:
 
 @query_rule(
     "needless-sort",
-    threshold="A global sort of 500,000 rows before a cache, a shuffle, or a write that is known to make no folders",
+    threshold="A global sort of 500,000 rows before a shuffle, or a write of several files and no folders",
     fix="Remove it, or `sortWithinPartitions`",
 )
 def needless_sort(context: Context) -> Iterator[Suspect]:
@@ -159,27 +161,30 @@ def needless_sort(context: Context) -> Iterator[Suspect]:
         is_large_range = shuffle.operator.mode == "range" and (shuffle.rows or 0) >= 5 * MANY_ROWS
         if not is_large_range or sort is None or (sort.name, sort.operator.mode) != ("Sort", "global"):
             continue
-        if not any(is_write(step) or step.name in ("Exchange", "InMemoryTableScan") for step in sort.ancestors()):
+        if not any(is_write(step) or step.name == "Exchange" for step in sort.ancestors()):
             continue
+        if any(step.name == "InMemoryTableScan" or step.metric("written_files") == 1 for step in sort.ancestors()):
+            continue  # these keep the order
         if any("Limit" in step.name or _BY_ORDER & {*step.operator.functions} for step in sort.ancestors()):
             continue
         if any(step.metric("written_partitions") or step.name == FILE_WRITE for step in sort.ancestors()):
             continue  # its shuffle may be what keeps each folder to a few files
         if RANDOM in sort.operator.keys:
             continue  # it mixes the rows, and is meant to
-        keys = [key for key in sort.operator.keys if key != _PANDAS_ORDER]
+        named = [key for key in sort.operator.keys if key != _PANDAS_ORDER]
         rows_of = "psdf.to_spark()" if _PANDAS_ORDER in sort.operator.keys else frame(sort)
+        keys = ["<expression>"] if sort.operator.origin else named  # whose directions are not kept
         sampling = sorted(run.own_seconds for run in shuffle.runs)[:-1]
         yield Suspect(
             sort,
             shuffle.seconds + sort.seconds + sum(sampling),
-            f"{rows(shuffle.rows or 0)} are sorted by {listing(keys)}, in an order that readers cannot rely on",
+            f"{rows(shuffle.rows or 0)} are sorted by {listing(named)}, in an order that readers cannot rely on",
             "A global sort reads its input twice and shuffles all of it. Spark does not keep the "
             "order when it reads files back or shuffles again.",
-            "Remove the sort, unless the rows are numbered in its order. If it is there so that filters can skip data, "
-            "sorting inside each file does much of that without a shuffle.",
+            "Remove the sort, unless the rows are numbered in its order, or someone reads the files in turn. If it is "
+            "there so that filters can skip data, sorting inside each file does much of that without a shuffle.",
             f"{rows_of}.sortWithinPartitions({quoted(keys)})  # in place of the sort, or nothing",
-            f"SORT BY {', '.join(sort.operator.keys)}  -- in place of ORDER BY, or nothing",
+            f"SORT BY {', '.join(keys).replace('<expression>', '...')}  -- in place of ORDER BY, or nothing",
             also=(shuffle,),
         )
 

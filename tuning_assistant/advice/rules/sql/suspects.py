@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from tuning_assistant.advice.operators import variable
+from tuning_assistant.advice.operators import RANDOM, variable
 from tuning_assistant.advice.places import step_location, writes_sql
 from tuning_assistant.advice.rule import Context, Location, Problem, Rule, Severity
 from tuning_assistant.advice.stakes import ALWAYS_SECONDS
@@ -101,7 +101,7 @@ def frame(step: Step) -> str:
 
 
 def quoted(names: Iterable[str]) -> str:
-    return ", ".join("..." if name == "<expression>" else f'"{name}"' for name in names)
+    return ", ".join("..." if name in ("<expression>", RANDOM) else f'"{name}"' for name in names)
 
 
 def ordering(window: Step, *, reverse: bool = False) -> tuple[str, str]:

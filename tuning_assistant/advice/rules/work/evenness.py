@@ -36,8 +36,8 @@ small = small.crossJoin(spark.range(16).select(F.col("id").cast("int").alias("sa
 joined = large.join(small, ["key", "salt"], "inner")  # or "left"; rename small's keys first if they differ"""
 _HOT_KEYS = """\
 df.groupBy("key").count().orderBy(F.desc("count")).show(5)  # find the hot keys; null is often one
-# Then filter them out, or add a second column wherever the code groups, windows or repartitions by the key.
-df = df.repartition("key", (F.rand(1) * 16).cast("int"))  # for a repartition; a window gathers the key again"""
+# Then filter them out, or add a second column where the code repartitions by the key, or group in two steps.
+df = df.repartition("key", (F.rand(1) * 16).cast("int"))"""
 
 
 @rule(
@@ -253,6 +253,12 @@ def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
             _HOT_KEYS.partition("\n")[0].replace('"key"', key),
         )
     fix = "A few keys hold most of the rows, and more partitions or executors will not divide a key."
+    if "Window" in here and here.isdisjoint(JOINS[:2]):
+        fix += (
+            " A window needs all of a key's rows together, and a further column in partitionBy changes its results. "
+            "If the hot key stands for nothing, as null often does, keep its rows out of the window."
+        )
+        return fix, _HOT_KEYS.partition("\n")[0].replace('"key"', key)
     if not any(name in run.query.operators for name in ("SortMergeJoin", "ShuffledHashJoin")):
         return fix, _HOT_KEYS.replace('"key"', key)
     if context.settings.version >= (3, 0):
