@@ -163,9 +163,8 @@ def _steps(run: Predictor) -> dict[object, tuple[Step, float]]:
             if served:
                 key = identity(served.operator), frozenset(served.tables)
                 first, seconds = found.get(key, (served, 0.0))
-                is_later = (
-                    served.timed is first.timed and served.at < first.at
-                )  # as a cube is, after its first grouping
+                # Of two alike steps, such as a grouping and its cube, the later one gives the result's rows.
+                is_later = served.timed is first.timed and served.at < first.at
                 found[key] = served if is_later else first, seconds + step.seconds
     return found
 
@@ -198,11 +197,8 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
         return Difference(earlier, actual, changes, None, None, name, why)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and HIDDEN not in (v or "")}
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
-    is_reread = any(first.table_rows.values()) and first.table_rows == second.table_rows
-    is_reread = is_reread and fingerprint(first) != fingerprint(second)
-    # Only a plan tells how many rows a cache gave.
-    is_recached = _reads_cache(first) != _reads_cache(second) and not (first.table_rows and second.table_rows)
-    ratio = 1 if is_reread or is_recached else ratio
+    data_note = _why_reads_differ(first, second)
+    ratio = 1 if data_note else ratio
     growth = work.Growth.between(first.table_rows, second.table_rows, ratio)
     predicted, slots = _predict(_as_it_ran(before), known, actual.slots, growth)
     if not known and not_predicted(changes, first) and ratio == 1 and earlier.slots == actual.slots:
@@ -210,14 +206,16 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
     plan_changes = _plan_changes(before, after)
-    data_note = note("reread") if is_reread else None
-    data_note = note("now-cached" if _reads_cache(second) else "not-cached") if is_recached else data_note
     is_edited = overlap(fingerprint(first), fingerprint(second)) < 0.5
     return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, data_note, is_edited)
 
 
-def _reads_cache(workload: Workload) -> bool:
-    return any(stage.cached_by is not None for stage in workload.stages)
+def _why_reads_differ(first: Workload, second: Workload) -> Note | None:
+    """Return a cause other than the amount of data. Only a plan tells how many rows a cache gave."""
+    if first.uses_cache != second.uses_cache and not (first.table_rows and second.table_rows):
+        return note("now-cached" if second.uses_cache else "not-cached")
+    has_same_tables = any(first.table_rows.values()) and first.table_rows == second.table_rows
+    return note("reread") if has_same_tables and fingerprint(first) != fingerprint(second) else None
 
 
 def _sent(workload: Workload) -> set[str]:

@@ -50,7 +50,7 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         failed_jobs=sum(job.status == "failed" for job in workload.jobs),
         queries=len({job.query_id for job in workload.jobs} - {None}),
         caught=caught(snapshot),
-        reads_cache=any(stage.cached_by is not None or stage.cached_rdds for stage in workload.stages),
+        reads_cache=workload.uses_cache,
         settings={key: cut(value, 200) for key, value in ran.items() if key in SETTINGS or not is_generated(key, ran)},
         input_bytes=totals.input_bytes,
         input_rows=workload.input_rows,

@@ -315,6 +315,10 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [executor for executor in self.executors if executor.removed_at is None]
 
     @property
+    def uses_cache(self) -> bool:
+        return any(stage.cached_by is not None or stage.cached_rdds for stage in self.stages)
+
+    @property
     def has_all_plans(self) -> bool:
         return not any_about(self.gaps, "plans")
 

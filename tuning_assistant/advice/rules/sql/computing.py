@@ -105,7 +105,7 @@ def window_frame(context: Context) -> Iterator[Suspect]:
 
 @query_rule(
     "gathering-aggregate",
-    threshold="`collect_list`, `collect_set` or an exact percentile over 500,000 rows",
+    threshold="`collect_list`, `collect_set` or an exact percentile over 500,000 rows; a set is only info",
     fix="Aggregate directly, or approximately",
 )
 def gathering_aggregate(context: Context) -> Iterator[Suspect]:

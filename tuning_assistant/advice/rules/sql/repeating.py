@@ -115,7 +115,7 @@ def _loops(context: Context) -> Iterator[list[TimedQuery]]:
 @query_rule(
     "recomputed",
     threshold="The same join, grouping, window or function computed by several actions",
-    fix="Cache it, or write it once",
+    fix="Cache it, or write it once; a checkpoint in a loop that builds on its result",
 )
 def recomputed(context: Context) -> Iterator[Suspect]:
     costly = [
@@ -240,7 +240,7 @@ def pivot_values(context: Context) -> Iterator[Suspect]:
 @query_rule(
     "union-of-scans",
     threshold="A union of 4 or more branches that read the same tables",
-    fix="One pass, with `groupBy` or `when`",
+    fix="One pass, with `groupBy`, `when`, grouping sets or `unpivot`",
 )
 def union_of_scans(context: Context) -> Iterator[Suspect]:
     for timed in context.queries:

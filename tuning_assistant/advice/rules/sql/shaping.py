@@ -222,7 +222,11 @@ def default_index(context: Context) -> Iterator[Suspect]:
         )
 
 
-@query_rule("explode", threshold="8 times the rows and a million, which are then grouped again", fix="Array functions")
+@query_rule(
+    "explode",
+    threshold="8 times the rows and a million, which are then filtered, or grouped by something else than the element",
+    fix="Array functions",
+)
 def explode(context: Context) -> Iterator[Suspect]:
     for step in steps(context, "Generate"):
         made, above = step.rows or 0, swollen(step)
