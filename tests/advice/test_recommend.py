@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tuning_assistant.advice.recommender import shapes
@@ -131,3 +132,31 @@ def test_the_python_workers_of_an_rdd_job_keep_their_share_of_the_overhead(name,
     today = Predictor(Snapshot(source="event-log", conf={}, workload=workload)).today
     changes = shapes.keeping_memory(today, 4)
     assert changes.get("spark.executor.memoryOverhead") == ("1536m" if keeps_overhead else None)
+
+
+@pytest.mark.parametrize(
+    ("conf", "cure"),
+    [
+        ({"spark.executor.cores": "32"}, {"spark.executor.cores": "16"}),
+        ({"spark.executor.cores": "1", "spark.task.cpus": "2"}, {"spark.executor.cores": "2"}),
+        ({"spark.yarn.queue": "othr"}, {"spark.yarn.queue": "root.other"}),
+    ],
+)
+def test_settings_that_start_nothing_get_the_change_that_starts_them(conf, cure, tmp_path):
+    known = ta.describe(nodes=NODES, yarn=LARGE | HALF)._predictor.snapshot
+    tuner = ta.Tuner(replace(known, conf=conf, queue=conf.get("spark.yarn.queue", known.queue)))
+    assert tuner.diagnose()[0].changes == cure
+    for plan in (tuner.what_if(cure), tuner.recommend("cheapest")):
+        assert plan.changes == cure
+        assert plan.grant.executors == 2
+        assert all(f'.config("{key}", "{value}")' in plan.export("builder") for key, value in cure.items())
+        tuner.report(tmp_path / "report.html", plan)
+        assert "You get no executors" in (tmp_path / "report.html").read_text()
+
+
+def test_a_queue_that_is_like_none_of_several_is_not_guessed():
+    known = ta.describe(nodes=NODES, yarn=HALF)._predictor.snapshot
+    tuner = ta.Tuner(replace(known, conf={"spark.yarn.queue": "analytics"}, queue="analytics"))
+    assert (tuner.diagnose()[0].id, tuner.diagnose()[0].changes) == ("cannot-start", {})
+    with pytest.raises(ta.TuningError, match=r"root\.default, root\.other"):
+        tuner.recommend()

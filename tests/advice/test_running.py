@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from tests.advice.rules.runs import START, run, stage
 from tuning_assistant.advice.running import Follower
 from tuning_assistant.model.work.finish import time_left
+from tuning_assistant.render.live import running_cell
 from tuning_assistant.snapshot.cluster import NOTHING
 from tuning_assistant.snapshot.facts import Sample
 from tuning_assistant.snapshot.workload import Totals
@@ -43,3 +44,10 @@ def test_a_straggler_is_told_from_when_the_other_tasks_ended(slots, is_stragglin
     samples = tuple(Sample(START / 1000 + at, NOTHING, NOTHING, None, *counts) for at, counts in slots.items())
     progress = Follower().progress(replace(now, samples=samples))
     assert (bool(progress.stragglers), progress.left is None) == (is_straggling, is_straggling)
+
+
+@pytest.mark.parametrize(("fetching_ms", "is_told"), [(2_000, False), (31_771, True)])
+def test_a_result_that_does_not_arrive_is_told_while_the_cell_runs(fetching_ms, is_told):
+    now = partway(run(stage([40], 2)), 80, 0, 1)
+    work = replace(now.workload, stages=(replace(now.workload.stages[0], fetching_ms=fetching_ms),))
+    assert ("run out of heap" in running_cell(Follower().progress(replace(now, workload=work)), 80)) == is_told

@@ -151,8 +151,7 @@ def _as_it_ran(context: Context, problem: Problem) -> Problem:
 
 
 def _weighed(context: Context, rule_id: str, problem: Problem) -> Found:
-    can_compare = (problem.changes or problem.yarn) and context.predictor.today_if_accepted is not None
-    after = context.predict(problem.changes, problem.yarn) if can_compare else None
+    after = context.predict(problem.changes, problem.yarn) if problem.changes or problem.yarn else None
     after = after if after and after.changes_anything else None
     # A run that failed says little about how long a whole one takes.
     saved_seconds = None if problem.severity == "critical" else context.seconds_saved(after)

@@ -199,10 +199,10 @@ class Context:
 
     def seconds_saved(self, after: Prediction | None) -> float | None:
         """Return the job time that a prediction saves against today's; None without jobs."""
-        if after is None or after.runtime is None or self.today.runtime is None:
+        today = self.predictor.today_if_accepted
+        if after is None or after.runtime is None or today is None or today.runtime is None:
             return None
-        today = self.today
-        before_seconds = self.today.runtime.seconds
+        before_seconds = today.runtime.seconds
         if after.capacity and today.demand.dynamic and today.cluster and today.replayer:
             # A run that waited for new workers would find them there the next time, with no change at all.
             again = today.replayer.replay(today.settings, today.capacity_of(today.grant.executors))

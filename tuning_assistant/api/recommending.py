@@ -19,6 +19,8 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
         return replace(best, advice=f"{best.advice} Earlier runs of a query that ran again are left out.")
     best = recommend(today, goal)
     run = today.origin or today
+    if not (best.grant.executors_high or today.changes_anything):
+        return so_that_it_starts(diagnosis or diagnose(Predictor.after(run))) or best
     if failed := _standing_failure(run, diagnosis or diagnose(Predictor.after(run), rules_on("Failures"))):
         title = failed.problem.title
         if today.origin:  # its cure was sized for other executors
@@ -27,8 +29,7 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
         is_all_there_is = today.saw_failure and today.data_scale == 1
         if failed.after and (is_all_there_is or min(progress_to(failed.after, best), default=1) < 1):
             cure = Predictor.after(today).evaluate(failed.after.changes, *today.conditions)
-            advice = f"{title}. This plan only treats that: run it, and then ask again."
-            return replace(cure, advice=advice, reasons=dict.fromkeys(cure.changes, "It treats the failure."))
+            return _treating(title, cure)
         if (today.saw_failure or today.snapshot.messages) and not failed.after:
             return replace(today, advice=f"{title}. Nothing changes until that is cured. {failed.problem.fix}")
     if not (workload.runs_python or any(query.plan for query in workload.queries)):
@@ -39,6 +40,19 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
     seconds, in_jobs = diagnosis.run_seconds or 0, run.runtime.observed if run.runtime else 0
     took = f"The work took {show_seconds(seconds)}{', with the time between its jobs' * (seconds > 1.1 * in_jobs)}."
     return replace(best, advice=f"{took} {in_code(diagnosis)} {fault.problem.title}. {best.advice}")
+
+
+def so_that_it_starts(diagnosis: Diagnosis) -> Prediction | None:
+    """Return the user's own change that gets executors, where today's settings get none."""
+    for each in diagnosis.found:
+        if each.problem.severity == "critical" and (cure := each.after) and cure.grant.executors and not cure.yarn:
+            return _treating(each.problem.title, cure)
+    return None
+
+
+def _treating(title: str, cure: Prediction) -> Prediction:
+    advice = f"{title}. This plan only treats that: run it, and then ask again."
+    return replace(cure, advice=advice, reasons=dict.fromkeys(cure.changes, "It treats the failure."))
 
 
 def _standing_failure(today: Prediction, diagnosis: Diagnosis) -> Found | None:

@@ -18,7 +18,7 @@ from tuning_assistant.api.comparison import Comparison
 from tuning_assistant.api.findings import Findings
 from tuning_assistant.api.moving import recommended_there, with_own_settings
 from tuning_assistant.api.plan import Plan
-from tuning_assistant.api.recommending import recommended
+from tuning_assistant.api.recommending import recommended, so_that_it_starts
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.privacy.secrets import HIDDEN
@@ -97,6 +97,8 @@ class Tuner:
 
         >>> sample.recommend("fastest", data_scale=100, cluster=ta.describe(nodes=[...], dataproc="2.2"))
         """
+        if self._predictor.today_if_accepted is None and (mended := so_that_it_starts(diagnose(self._predictor))):
+            return Plan(mended)
         start = self.what_if(workers=workers, data_scale=data_scale, growing=growing, cluster=cluster)._prediction
         if start.origin:
             return Plan(recommended_there(self._predictor, start, goal))

@@ -1,6 +1,7 @@
 """From a snapshot and a set of changes to everything that is predicted about them."""
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -92,7 +93,9 @@ class Predictor:
 
     @property
     def today(self) -> "Prediction":
-        return _accepted(self._baseline)
+        if isinstance(self._baseline, TuningError):
+            raise self._baseline
+        return self._baseline
 
     @property
     def today_if_accepted(self) -> "Prediction | None":
@@ -234,7 +237,13 @@ class Prediction:
 
     @property
     def today(self) -> "Prediction":
-        return _accepted(self.baseline or self)
+        if isinstance(self.baseline, TuningError):  # this plan mends settings with which nothing starts
+            nothing = dataclasses.replace(self.grant, executors=0, executors_high=0, slots=0, used_mb=0, used_vcores=0)
+            refused = self.allocation and dataclasses.replace(self.allocation, blocked=str(self.baseline), used=NOTHING)
+            return dataclasses.replace(
+                self, baseline=None, changes={}, yarn={}, workers=None, grant=nothing, allocation=refused
+            )
+        return self.baseline or self
 
     @property
     def conditions(self) -> tuple[dict[str, str], int | None, float, tuple[str, ...]]:
@@ -378,12 +387,6 @@ class Prediction:
     @cached_property
     def memory(self) -> work.Memory | None:
         return self.replayer.memory(self.settings, self.capacity) if self.replayer and self.grant.executors else None
-
-
-def _accepted(baseline: Prediction | TuningError) -> Prediction:
-    if isinstance(baseline, TuningError):
-        raise baseline
-    return baseline
 
 
 def admin_keys(given: Mapping[str, object]) -> dict[str, str]:

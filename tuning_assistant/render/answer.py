@@ -158,7 +158,8 @@ def _stake(found: Found) -> str:
 
 def _is_a_guess(cure: Prediction) -> bool:
     """A failed run does not show how much room or time it needed, nor whether a hint asked for a broadcast."""
-    return any(re.search("emory|roadcast|maxResultSize|FileWriters", key) for key in cure.changes)
+    has_run = bool(cure.today.grant.executors_high)
+    return has_run and any(re.search("emory|roadcast|maxResultSize|FileWriters", key) for key in cure.changes)
 
 
 def _fewer(found: Found) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tuning_assistant.advice.rules.failures.results import fills_the_driver
+from tuning_assistant.advice.rules.failures.results import FETCHING_SECONDS, fills_the_driver
 from tuning_assistant.advice.running import Progress
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences
@@ -97,6 +97,9 @@ def _alerts(progress: Progress) -> list[str]:
         is_coming = len(progress.snapshot.work.alive) < today.grant.executors
         why = "YARN has room for more, and they are on their way." if is_coming else sentences.plain_grant(today)
         alerts.append(f"{counted(progress.waiting_tasks, 'task')} waiting for executors. {why}")
+    if any(stage.fetching_ms > 1000 * FETCHING_SECONDS for stage in progress.snapshot.work.stages):
+        hung = "A task has finished, and its result does not arrive. The driver has probably run out of heap"
+        return [*alerts, f"{hung}, and then the cell will not end. Interrupt it to see the cure."]
     for stage in progress.stragglers:
         cause = "A key with many rows" if stage.totals.shuffle_read_bytes else "A large file or a slow machine"
         if fills_the_driver(stage, progress.snapshot):

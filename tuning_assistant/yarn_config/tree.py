@@ -1,5 +1,6 @@
 """The queue hierarchy, and what each queue's settings come to in MiB and vcores."""
 
+import difflib
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -107,6 +108,13 @@ class QueueTree:
         if self.cluster.scheduler == "capacity" and self.cluster.older_than(3, 3):
             hint += " Before Hadoop 3.3, give only the last part of its path."
         raise SettingError(f"There is no leaf queue {name!r:.80}. Choose one of {listed(leaves)}.{hint}")
+
+    def meant_by(self, name: str) -> str | None:
+        """Return the path of the one leaf whose name is much like this one, or of the only leaf."""
+        paths = [queue.path for queue in self.cluster.queues if queue.leaf]
+        last = name.rpartition(".")[2].lower()
+        alike = [path for path in paths if difflib.get_close_matches(last, [path.rpartition(".")[2].lower()])]
+        return next((each[0] for each in (alike, paths) if len(each) == 1), None)
 
     def accepted_name(self, name: str) -> str:
         """Return this name if YARN takes it from an application, or else the one that it takes for that queue.

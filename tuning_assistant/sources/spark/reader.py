@@ -33,6 +33,7 @@ _METRIC_TRIES = 5
 _PATIENCE_SECONDS = 60  # only for an application with large replies: a small one that is slow has hung
 _MANY_DEAD = 90  # the UI keeps 100 dead executors by default
 _MANY_JOBS, _MANY_TASKS = 50, 5000
+_FEW_TASKS, _LONG_STAGE_MS = 20, 30_000
 _THREADS = 4
 
 
@@ -58,12 +59,13 @@ class Reader:
         self._patience_seconds = 0
 
     def glance(self) -> Workload:
-        """Return the work without any task's details. The jobs and plans are read again only when a stage changes."""
+        """Return the work with few tasks' details. The jobs and plans are read again only when a stage changes."""
         before, stages = self._glanced, self._stages(self._get("stages", list[replies.StageData]), ())
         if [(one.id, one.status) for one in stages] != [(one.id, one.status) for one in before.stages]:
             self._glanced = self.read(with_tasks=False)
         else:
             executors = _executors(self._get("allexecutors", list[replies.ExecutorData]))
+            stages = [self._detailed(one, "tasks") if _may_hang(one) else one for one in stages]
             self._glanced = replace(before, stages=tuple(stages), executors=executors, seen_until=_now())
         return self._glanced
 
@@ -231,6 +233,12 @@ def _executors(listed: Sequence[replies.ExecutorData]) -> tuple[Executor, ...]:
     return tuple(sorted((convert.executor(one) for one in listed if one.total_cores), key=lambda one: one.added_at))
 
 
+def _may_hang(stage: Stage) -> bool:
+    """Only a task's own status tells that the driver never finishes fetching its result."""
+    is_all_begun = stage.status == "active" and stage.completed_tasks + stage.running_tasks >= stage.tasks
+    return is_all_begun and stage.tasks <= _FEW_TASKS and _now() - (stage.launched_at or _now()) > _LONG_STAGE_MS
+
+
 def _ended_tasks(stage: Stage) -> int:
     return stage.completed_tasks + stage.failed_tasks + stage.killed_tasks
 
@@ -253,9 +261,9 @@ def _by_importance(stages: Sequence[Stage]) -> tuple[list[Stage], list[str]]:
     depths, tasks_left = [], TASK_BUDGET
     for rank, stage in enumerate(ranked):
         ended = _ended_tasks(stage)
-        if not (ended or 0 < stage.running_tasks == stage.tasks <= 20) or rank >= STAGE_BUDGET:
+        if not (ended or 0 < stage.running_tasks == stage.tasks <= _FEW_TASKS) or rank >= STAGE_BUDGET:
             depths.append("totals")
-        elif ended <= max(min(tasks_left, TASK_BUDGET // 2), 20):
+        elif ended <= max(min(tasks_left, TASK_BUDGET // 2), _FEW_TASKS):
             depths.append("tasks")
             tasks_left -= ended
         else:

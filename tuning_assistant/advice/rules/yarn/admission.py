@@ -140,9 +140,13 @@ def cannot_start(context: Context) -> Problem | None:
 def _unknown_queue(snapshot: Snapshot) -> Problem | None:
     if not (snapshot.cluster and snapshot.queue) or snapshot.app_id:
         return None
+    tree = QueueTree(snapshot.cluster)
     try:
-        QueueTree(snapshot.cluster).leaf(snapshot.queue)
+        tree.leaf(snapshot.queue)
     except SettingError as error:
+        if meant := tree.meant_by(snapshot.queue):
+            name = tree.accepted_name(meant)
+            return Problem("critical", "The application cannot start", str(error), f"Use {name}.", {QUEUE: name})
         fix = f"In the session's builder, set {QUEUE} to one of those. A leaf queue is one with no queues under it."
         return Problem("critical", "The application cannot start", str(error), fix)
     return None
