@@ -81,3 +81,13 @@ def test_after_a_restart_it_says_so_and_a_reopened_notebook_asks_only_for_a_run(
     notebook.reload()
     expect(notebook.hint).to_be_visible(timeout=60_000)
     assert "Run this cell again" in notebook.hint.inner_text() and "pip" not in notebook.hint.inner_text()
+
+
+def test_a_failed_cells_dashboard_stands_above_its_log(notebook):
+    source = "%%tune\nimport sys\nprint('a trace\\n' * 200, file=sys.stderr, flush=True)\n1 / 0"
+    cell = "jupyterapp.shell.currentWidget.content.model.cells.get(1)"
+    notebook.page.evaluate(f"text => {cell}.sharedModel.setSource(text)", source)
+    notebook.command("notebook:run-all-cells")
+    expect(notebook.dashboard).to_contain_text("ZeroDivisionError", timeout=60_000)
+    log = notebook.page.locator(".jp-OutputArea-output", has_text="a trace").first
+    assert notebook.dashboard.bounding_box()["y"] < log.bounding_box()["y"]

@@ -33,6 +33,7 @@ from tuning_assistant.sources.session.reader import Where, active_session
 from tuning_assistant.store import history
 
 _RUNS_RECALLED = 30
+_FAILED_MARK = {"text/html": '<div class="ta-failed-cell" hidden></div>'}  # for the dashboard's stylesheet
 
 
 class _Recalled(NamedTuple):
@@ -76,8 +77,10 @@ class Runs:
         watch, place = ipywidgets.HTML(running_cell(None, 0), layout={"width": "100%"}), DisplayHandle()
         view = {"version_major": 2, "version_minor": 0, "model_id": watch.model_id}
         place.display({"application/vnd.jupyter.widget-view+json": view}, raw=True)
+        left = _FAILED_MARK
         try:
             yield profile
+            left = {}
         finally:  # A failed or interrupted cell is the one most worth a look.
             try:
                 snapshot, recalled = profile.snapshot(), None
@@ -97,7 +100,7 @@ class Runs:
             except TuningError as error:  # It must not hide the cell's own error.
                 print(f"%%tune: {error}", file=sys.stderr)
             finally:
-                place.update({}, raw=True)
+                place.update(left, raw=True)
                 for widget in (watch.layout, watch.style, watch):
                     widget.close()
 

@@ -10,7 +10,7 @@ from tuning_assistant.model.containers import slots_per_executor
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences
 from tuning_assistant.spark.catalog import SETTINGS, Kind
-from tuning_assistant.units import counted, show_seconds, uncapitalised
+from tuning_assistant.units import counted, listed, show_seconds, uncapitalised
 
 TOP_FINDINGS = 3
 _A_LITTLE = 0.01
@@ -135,7 +135,8 @@ def leads(diagnosis: Diagnosis) -> list[Lead]:
         text, detail = problem.title, "" if found else _opening(problem.fix, 2 if each.after else 1)
         if each is failure(diagnosis):  # the heading has its title
             text, detail = _opening(problem.fix, 1) or text, _opening(problem.evidence, 2) + _fewer(each)
-            detail += " The tab All findings also shows a cure in the code." * bool(each.after and problem.example)
+            if each.after and problem.example:
+                detail += f" Try it changes {listed([*problem.changes])}. All findings shows a cure in the code."
         stake = _stake(each)
         found.append(
             Lead(at, each, text, detail, f"{stake} instead" if found and stake.startswith("saves about") else stake)
