@@ -31,7 +31,7 @@ def test_a_plans_own_change_comes_with_its_reason_and_its_effect_on_others():
     assert "gets 8 of the 20 executors" in words(text)
     assert "With this change it gets 16 of the 20" in words(text)
     assert "root.default could still get 31 GiB, in place of 47 GiB" in words(text)
-    assert "Today user-limit-factor is 1." in words(text)
+    assert "Today root.etl.user-limit-factor is 1." in words(text)
     assert "-refreshQueues" in text
 
 

@@ -190,10 +190,12 @@ class Context:
         job = self.owners.get((stage.id, stage.attempt))
         return Location(query=job.query_id if job else None, stage=stage.id)
 
-    def predict(self, changes: Mapping[str, object], yarn: Mapping[str, object] | None = None) -> Prediction | None:
+    def predict(
+        self, changes: Mapping[str, object], yarn: Mapping[str, object] | None = None, workers: int | None = None
+    ) -> Prediction | None:
         """Return what these changes would give; None if Spark or YARN would not accept them."""
         try:
-            return self.predictor.evaluate(changes, yarn)
+            return self.predictor.evaluate(changes, yarn, workers)
         except TuningError:
             return None
 

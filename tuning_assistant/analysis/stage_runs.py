@@ -181,7 +181,8 @@ def measure_stages(today: Prediction, workload: Workload) -> list[StageRun]:
             spans.append((start, end))
     if not stages:
         return []
-    cores, cores_per_slot = Cores(workload), _cores_per_slot(today.settings, workload)
+    cores_per_slot = _cores_per_slot(today.settings, workload)
+    cores = Cores(workload, today.settings.integer("spark.task.cpus"))
     busy = np.array([_busy_seconds(stage) for stage in stages])
     seconds, own_seconds, all_busy, held = _overlaps(np.array(spans, dtype=np.float64), busy, cores)
     could_have, owners = _dynamic_slots(today, workload), workload.owners()

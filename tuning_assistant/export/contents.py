@@ -49,12 +49,17 @@ def literal(text: str) -> str:
 
 def preconditions(prediction: Prediction) -> list[str]:
     """Return comment lines on what someone else must do before the grant holds."""
-    lines = [line for text in _cautions(prediction) for line in comment(text)]
+    lines = [line for text in _cautions(prediction) for line in _with_command(text)]
     if prediction.yarn:
         lines += comment("Needs an administrator first, to set these in YARN (see the admin export):")
         lines += [f"#   {one_line(f'{key}={value}')}" for key, value in prediction.yarn.items()]
-    advice, found, command = _resize(prediction).partition("gcloud ")
-    return lines + comment(advice) + [f"#   {found}{command}"] * bool(found)
+    return lines + _with_command(_resize(prediction))
+
+
+def _with_command(text: str) -> list[str]:
+    """Return comment lines in which a closing command stays whole."""
+    advice, *command = re.split("(?=gcloud |!yarn )", text, maxsplit=1)
+    return comment(advice) + [f"#   {one_line(each)}" for each in command]
 
 
 def needs(prediction: Prediction) -> list[str]:
@@ -65,8 +70,8 @@ def needs(prediction: Prediction) -> list[str]:
 
 
 def _cautions(prediction: Prediction) -> list[str]:
-    resampled = worded(filter(None, [prediction.other_sample]))
-    return [*sentences.misspelt(prediction), *[_ELSEWHERE] * bool(prediction.origin), *resampled]
+    told = worded(filter(None, [prediction.snapshot.abandoned_start, prediction.other_sample]))
+    return [*sentences.misspelt(prediction), *[_ELSEWHERE] * bool(prediction.origin), *told]
 
 
 def _resize(prediction: Prediction) -> str:

@@ -13,7 +13,7 @@ from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.render import sentences
 from tuning_assistant.snapshot.cluster import NOTHING, Cluster, Resources
 from tuning_assistant.units import counted, listed, show_mb, show_seconds
-from tuning_assistant.yarn_config.tree import QueueTree, running_under
+from tuning_assistant.yarn_config.tree import QueueTree
 from tuning_assistant.yarn_config.values import CAPACITY, FAIR
 
 _OTHERS_LISTED = 8
@@ -46,7 +46,7 @@ class Proposal:
         lines.append(f"With this change it {_gets(after)}")
         if next_limits := [sentences.limit_name(ceiling.limit) for ceiling in _binding(after)]:
             lines[-1] += f" What stops it then: {listed(next_limits)}."
-        if after.grant.executors != before.grant.executors and before.runtime and after.runtime:
+        if after.grant.executors != before.grant.executors > 0 and before.runtime and after.runtime:
             was = show_seconds(before.runtime.seconds)
             whose = "Its jobs" if after.data_scale == 1 else f"On {sentences.data(after)}, its jobs"
             lines[-1] += f" {whose} would take about {sentences.time_range(after.runtime)}, in place of {was}."
@@ -70,7 +70,9 @@ class Proposal:
         for old, new in pairs[:_OTHERS_LISTED]:
             is_user = new.name.startswith("another user")
             line = f"{'A' + new.name[1:] if is_user else new.name} could still get {size(new.available)}"
-            line += ", as today." if new.available == old.available else f", in place of {size(old.available)}."
+            line += (
+                ", as today." if size(new.available) == size(old.available) else f", in place of {size(old.available)}."
+            )
             if not is_user:
                 line += f" Its guarantee {'stays' if new.guaranteed == old.guaranteed else 'becomes'}"
                 # The Fair Scheduler's default policy shares out memory alone.
@@ -120,7 +122,7 @@ def _lifted(prediction: Prediction) -> Prediction:
 
 
 def _admitting(cluster: Cluster, request: yarn.Request, allocation: yarn.Allocation) -> dict[str, str]:
-    """Return the settings that let in an application refused for its size, or for the number that already run."""
+    """Return the settings that let in an application refused for its size."""
     chain, fair = QueueTree(cluster).chain(allocation.queue.path), cluster.scheduler == "fair"
     keys = {}
     if "max-allocation" in allocation.binding:
@@ -137,14 +139,6 @@ def _admitting(cluster: Cluster, request: yarn.Request, allocation: yarn.Allocat
                 keys |= {f"{key}-mb": str(size.memory_mb), f"{key}-vcores": str(size.vcores)}
             else:
                 keys[key] = f"memory-mb={size.memory_mb},vcores={size.vcores}"
-    if "max-apps" in allocation.binding:
-        for queue in chain:
-            running = running_under(cluster.queues, queue.path) + sum(
-                app.parked and f"{app.queue}.".startswith(f"{queue.path}.") for app in cluster.applications
-            )
-            if queue.max_running is not None and running >= queue.max_running:
-                key = f"{FAIR}{queue.path}.maxRunningApps" if fair else f"{CAPACITY}{queue.path}.max-parallel-apps"
-                keys[key] = str(running + 1)
     return keys
 
 

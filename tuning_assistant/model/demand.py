@@ -7,7 +7,7 @@ from tuning_assistant.errors import SettingError
 from tuning_assistant.model.containers import is_local, slots_per_executor
 from tuning_assistant.model.yarn.results import Ceiling
 from tuning_assistant.spark.catalog import INT_MAX
-from tuning_assistant.spark.settings import Settings
+from tuning_assistant.spark.settings import Changes, Settings
 from tuning_assistant.units import counted
 
 INSTANCES = "spark.executor.instances"
@@ -17,7 +17,13 @@ INITIAL = "spark.dynamicAllocation.initialExecutors"
 MAXIMUM = "spark.dynamicAllocation.maxExecutors"
 IDLE = "spark.dynamicAllocation.executorIdleTimeout"
 TRACKING = "spark.dynamicAllocation.shuffleTracking.enabled"
+RATIO = "spark.dynamicAllocation.executorAllocationRatio"
+BACKLOG = (
+    "spark.dynamicAllocation.schedulerBacklogTimeout",
+    "spark.dynamicAllocation.sustainedSchedulerBacklogTimeout",
+)
 DEFAULT_INSTANCES = 2
+_PROMPT_SECONDS = 5  # of waiting tasks, before Spark asks for more executors
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,14 @@ def initial_executors(settings: Settings) -> int:
     return max(settings.integer(key, 0) for key in (MINIMUM, INITIAL, INSTANCES))
 
 
+def unthrottled(settings: Settings) -> Changes:
+    """Return Spark's defaults for the settings that make dynamic allocation ask for less, or later."""
+    if not settings.flag(DYNAMIC):
+        return {}
+    late: Changes = {key: "1s" for key in BACKLOG if settings.seconds(key, 0) > _PROMPT_SECONDS}
+    return late | ({RATIO: "1"} if settings.number(RATIO) < 1 else {})
+
+
 def can_release_executors(settings: Settings) -> bool:
     """Whether shuffle data can outlive an executor, without which dynamic allocation refuses to start."""
     decommissioning = ("spark.decommission.enabled", "spark.storage.decommission.shuffleBlocks.enabled")
@@ -86,7 +100,7 @@ def _check_dynamic(settings: Settings, keeps_shuffle_data: bool) -> None:
 
 
 def _task_ceiling(settings: Settings, peak_tasks: int, initial: int) -> Ceiling:
-    ratio, slots = settings.number("spark.dynamicAllocation.executorAllocationRatio"), slots_per_executor(settings)
+    ratio, slots = settings.number(RATIO), slots_per_executor(settings)
     needed = math.ceil(peak_tasks * ratio / slots)
     scaled = "" if ratio == 1 else f" × allocation ratio {ratio:g}"
     arithmetic = f"At most {counted(peak_tasks, 'task')} at once{scaled} ÷ {counted(slots, 'slot')} each = {needed:,}"

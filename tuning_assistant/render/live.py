@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from tuning_assistant.advice.rules.failures.results import FETCHING_SECONDS, fills_the_driver
 from tuning_assistant.advice.running import Progress
+from tuning_assistant.model.demand import unthrottled
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.render import sentences
 from tuning_assistant.render.html import fill
 from tuning_assistant.snapshot.facts import Sample
-from tuning_assistant.units import counted, show_mb, show_seconds
+from tuning_assistant.units import counted, listed, show_mb, show_seconds
 
 YOURS, OTHERS, IDLE, FREE = "#2f6fbd", "#737c87", "#9dbfe8", "rgba(128, 128, 128, 0.18)"
 _STAGES_LISTED = 5
@@ -85,6 +86,8 @@ def _strip(name: str, title: str, rows: list[list[tuple[str, str, int]]], most: 
 def _outlook(progress: Progress) -> str:
     if progress.snapshot.has_ended:
         return "The application will get no more executors, so the cell cannot finish. Interrupt it to see the cure."
+    if progress.snapshot.abandoned_start:  # or rather, one that would be if the cell were interrupted
+        return "The session is waiting for YARN to start it."
     if (left := progress.left) is None:
         return ""
     what = "It" if left.is_whole_cell else "Its current action"
@@ -93,9 +96,14 @@ def _outlook(progress: Progress) -> str:
 
 def _alerts(progress: Progress) -> list[str]:
     alerts = [f"{each.problem.title}. {each.problem.fix}" for each in progress.failures[:2]]
+    allocation = progress.today.allocation if progress.today and progress.snapshot.abandoned_start else None
+    if allocation and allocation.blocked:
+        alerts.append(f"{allocation.blocked} It starts by itself once there is room. Interrupt it to see the cure.")
     if progress.waiting_tasks and (today := progress.today):
         is_coming = len(progress.snapshot.work.alive) < today.grant.executors
         why = "YARN has room for more, and they are on their way." if is_coming else sentences.plain_grant(today)
+        if is_coming and (throttles := unthrottled(today.settings)):
+            why = f"YARN has room for more, but Spark is slow to ask because of {listed([*throttles])}."
         alerts.append(f"{counted(progress.waiting_tasks, 'task')} waiting for executors. {why}")
     if any(stage.fetching_ms > 1000 * FETCHING_SECONDS for stage in progress.snapshot.work.stages):
         hung = "A task has finished, and its result does not arrive. The driver has probably run out of heap"

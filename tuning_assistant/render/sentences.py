@@ -1,6 +1,7 @@
 """The verdict, and the other plain sentences about a prediction."""
 
 from tuning_assistant.model.assumptions import deciding
+from tuning_assistant.model.demand import RATIO
 from tuning_assistant.model.grant import Grant
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import CAVEAT, Runtime, StagePlan
@@ -296,7 +297,7 @@ def _cause(prediction: Prediction) -> str:
     grant = prediction.grant
     binding = [ceiling for ceiling in grant.ceilings if ceiling.limit in grant.binding]
     own = {"requested", "max-executors"} & {*grant.binding}
-    culprits = [_culprit(ceiling) for ceiling in binding if ceiling.limit not in own]
+    culprits = [_culprit(ceiling, prediction) for ceiling in binding if ceiling.limit not in own]
     if not culprits:
         room = prediction.allocation.room - grant.executors if prediction.allocation else 0
         above = ", above your own maximum" if "max-executors" in own else ""
@@ -308,7 +309,9 @@ def _cause(prediction: Prediction) -> str:
     return f"{names} {stop} you."
 
 
-def _culprit(ceiling: Ceiling) -> str:
+def _culprit(ceiling: Ceiling, prediction: Prediction) -> str:
+    if ceiling.limit == "tasks" and (ratio := prediction.settings.number(RATIO)) < 1:
+        return f"the allocation ratio of {ratio:g}"
     if ceiling.limit == "queue-max" and ceiling.resource:
         return "the queue's memory" if ceiling.resource == "memory" else "the queue's core count"
     return _CULPRITS.get(ceiling.limit, f"the {ceiling.limit} limit")

@@ -97,6 +97,11 @@ class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return next((app for app in applications if app.id == self.app_id), None)
 
     @property
+    def abandoned_start(self) -> Note | None:
+        """Says that the application is one that an interrupted start has left in YARN."""
+        return next((each for each in self.missing if each.kind == "abandoned-start"), None)
+
+    @property
     def is_serverless(self) -> bool:
         """Whether it is on Dataproc Serverless, which has no YARN and takes executors of only some sizes."""
         master = self.conf.get("spark.master", "")

@@ -1,3 +1,4 @@
+import pytest
 from msgspec.structs import replace
 
 import tuning_assistant as ta
@@ -104,3 +105,23 @@ def test_executors_that_never_came_are_told_where_the_cluster_is_unknown():
     problem = fires("executors-not-granted", run(work, executors=3, conf=on_yarn | {"spark.executor.instances": "6"}))
     assert problem.title == "The run asked for 6 executors and got 3"
     quiet("executors-not-granted", run(work, executors=3, conf=on_yarn))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "default"), [("executorAllocationRatio", "0.025", "1"), ("schedulerBacklogTimeout", "1h", "1s")]
+)
+def test_a_setting_that_holds_requests_back_is_named_and_undone(key, value, default):
+    conf, key = DYNAMIC | {"spark.dynamicAllocation.minExecutors": "4"}, f"spark.dynamicAllocation.{key}"
+    held_back = run(BACKLOG, conf=conf | {key: value}, nodes=4)
+    assert fires("throttled-requests", held_back).changes == {key: default, MAXIMUM: "16"}
+    assert ta.Tuner(held_back).recommend("fastest").grant.slots == 64
+    quiet("throttled-requests", run(BACKLOG, conf=conf, nodes=4))
+    quiet("throttled-requests", run(BACKLOG, conf=conf | {key: value}, nodes=1))
+
+
+def test_cores_that_are_too_few_for_a_task_run_none():
+    reserved = run(stage([30] * 64, 4), cores=3, conf={"spark.task.cpus": "2"}, nodes=4)
+    problem = fires("task-cpus", reserved)
+    assert problem.changes == {"spark.task.cpus": "1"} and "1 of each executor's 3 cores" in problem.evidence
+    assert ta.Tuner(reserved).what_if(problem.changes).runtime.seconds == pytest.approx(6 * 30, rel=0.15)
+    quiet("task-cpus", run(stage([30] * 4, 4), cores=3, conf={"spark.task.cpus": "2"}, nodes=4))

@@ -8,6 +8,7 @@ from tools.provoked import recording
 from tools.provoked.checks import fires, lacks, quiet
 from tuning_assistant.advice.rules import rules_on
 from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.notes import note
 
 CAPACITY = "yarn.scheduler.capacity."
 DOMINANT = {CAPACITY + "resource-calculator": "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"}
@@ -286,3 +287,56 @@ def test_a_queue_that_does_not_exist_is_a_finding():
     snapshot = ta.describe(nodes=[ta.Node(vcores=8, memory_mb=26448)])._predictor.snapshot
     problem = fires("cannot-start", replace(snapshot, queue="analytics", conf={"spark.yarn.queue": "analytics"}))
     assert "root.default" in problem.evidence and "spark.yarn.queue" in problem.fix
+
+
+def on_cluster(tuner, **facts):
+    snapshot = tuner._predictor.snapshot
+    return replace(snapshot, cluster=replace(snapshot.cluster, **facts))
+
+
+def test_workers_that_are_out_of_service_are_named_where_the_others_are_full():
+    problem = fires("nodes-out", on_cluster(described(executors=500), unusable_nodes=2))
+    assert problem.severity == "warning" and "2 of the 6 workers" in problem.title and "get 95" in problem.evidence
+    quiet("nodes-out", on_cluster(described(), unusable_nodes=2))
+    quiet("nodes-out", described(executors=500))
+
+
+def test_labelled_nodes_are_offered_only_if_they_hold_more():
+    def labelled(count):
+        tuner = described(executors=500, conf=UNMANAGED)
+        nodes = tuner._predictor.snapshot.cluster.nodes
+        queues = [
+            replace(each, quotas=each.quotas | {"big": each.quota("")}) for each in tuner._predictor.cluster.queues
+        ]
+        nodes = [replace(node, label="big" * (at < count)) for at, node in enumerate(nodes)]
+        return on_cluster(tuner, nodes=tuple(nodes), queues=tuple(queues))
+
+    assert fires("labelled-nodes", labelled(3)).changes == {"spark.yarn.executor.nodeLabelExpression": "big"}
+    quiet("labelled-nodes", labelled(1))
+
+
+def test_a_neighbour_that_leaves_no_executor_leads_in_place_of_the_nodes():
+    notebook = ta.Tenant(user="etl", name="notebook", memory_mb=62 * 1024, containers=31)
+    findings = described((16, 65536, 1), user="me", applications=[notebook]).diagnose()
+    assert (findings[0].id, findings[0].severity) == ("other-tenants", "critical")
+    assert "nodes-full" not in [each.id for each in findings]
+
+
+def test_a_limit_on_running_applications_names_them_its_setting_and_a_queue_with_room():
+    yarn = {"root.queues": "default,other", "root.default.capacity": 50, "root.other.capacity": 50}
+    yarn = {CAPACITY + key: value for key, value in (yarn | {"root.default.max-parallel-apps": 1}).items()}
+    notebook = ta.Tenant(user="etl", name="left open", memory_mb=2048, containers=2)
+    problem = fires("cannot-start", described(yarn=yarn, applications=[notebook]))
+    assert problem.yarn == {CAPACITY + "root.default.max-parallel-apps": "2"}
+    assert "left open" in problem.evidence and "spark.yarn.queue=root.other would give you 4" in problem.fix
+
+
+def test_an_interrupted_start_that_has_come_up_is_told_in_place_of_the_error_that_it_causes():
+    running = replace(recording("queue-max").after, workload=None)
+    refused = (
+        "org.apache.spark.SparkException: Only one SparkContext should be running in this JVM (see SPARK-2243).",
+    )
+    abandoned = replace(running, messages=refused, missing=(note("abandoned-start", app_id=running.app_id),))
+    assert fires("abandoned-start", abandoned).example.endswith(running.app_id)
+    assert "second-context" not in [each.id for each in ta.Tuner(abandoned).diagnose()]
+    quiet("abandoned-start", replace(running, messages=refused))

@@ -40,6 +40,11 @@ def _aim(goal: str, today: Prediction, best: Prediction) -> str:
             return "Nothing changes: YARN would start none of the plans that were tried. See diagnose() for why."
         if not today.has_work:
             return f"Nothing changes: no job has run, and no size gets clearly more slots {_UNMEASURED}"
+        if today.allocation and today.grant.executors < (today.demand.target or 0) and goal != "cheapest":
+            return (
+                "Nothing changes: within YARN's limits, no other size, count or partitioning is clearly better. The "
+                "findings say what would get you more executors."
+            )
         whose = "That cluster's sizes, with the run's SQL settings," if today.origin else "Today's settings"
         return (
             f"{whose} are already good: no other size, count or partitioning is clearly better for "
@@ -81,6 +86,8 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         return _partition_reason(key, today, best)
     if key == demand.INITIAL and best.demand.initial >= today.demand.initial:
         return "The executors are there from the start, with no ramp-up."
+    if key in (demand.RATIO, *demand.BACKLOG):
+        return "Spark then asks at once for the executors that its tasks can use."
     if key == demand.IDLE:
         return "Executors then stay through short pauses, and the next stage does not wait for new ones."
     if best.demand.dynamic and key != demand.MAXIMUM:

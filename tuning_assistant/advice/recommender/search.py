@@ -59,13 +59,16 @@ class Search:
         if self.today.is_local:  # executor settings do nothing there
             partitions = self._partitions({}, self.today)
             return [each for each in (*found, partitions and self.attempt(partitions)) if each]
+        prompt = demand.unthrottled(self.today.settings) if self.goal == "fastest" else {}
         for cores in shapes.core_choices(self.today):
-            kept = shapes.keeping_memory(self.today, cores)
+            kept = shapes.keeping_memory(self.today, cores) | prompt
             # A cache's share of each executor depends on their number, so the need is taken at the full count.
             trial = self.filled(kept) or self._accepted(kept)
             needed = shapes.needed_memory(self.today, trial) if trial else {}
-            found += self._for_shape(needed) if needed else []
+            found += self._for_shape(needed | prompt) if needed else []
             found += self._for_shape(kept) if not needed or cores == self.today.executor.vcores else [self.filled(kept)]
+        trimmed = shapes.trimmed_to_fit(self.today) if self.goal != "cheapest" else {}
+        found += self._for_shape(trimmed | prompt) if trimmed else []
         return [each for each in found if each]
 
     def filled(self, changes: Changes) -> Prediction | None:
@@ -84,7 +87,10 @@ class Search:
         fair = guaranteed_executors(greedy) if self.goal == "balanced" else None
         if fair is not None and fair < most:
             return self.attempt(changes | shapes.up_to(self.today, fair, lower=True))
-        return self.attempt(changes | shapes.up_to(self.today, max(most, 1), lower=False))
+        # Where YARN ignores vcores, a throttle may be all that kept the slots within them.
+        is_freed = changes.keys() & demand.unthrottled(self.today.settings).keys()
+        lower = bool(is_freed) and greedy.grant.executors > executors_on_vcores(greedy)
+        return self.attempt(changes | shapes.up_to(self.today, max(most, 1), lower=lower))
 
     def _reach(self, plan: Prediction) -> int:
         """Return the most executors to count on, where YARN's grant sets no true limit."""

@@ -4,6 +4,7 @@ import math
 
 from tuning_assistant.model import demand
 from tuning_assistant.model.containers import executor_container, slots_per_executor
+from tuning_assistant.model.packing import tighter_fit
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import Capacity
 from tuning_assistant.model.work.splits import coalesces
@@ -32,6 +33,7 @@ _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
 _MOST_HEAP_MB = 64 * 1024  # where the machines are not known
+SMALL_TRIM = 0.85  # of the heap: what a trim must leave
 MOST_CUT = 4  # times, of a heap: the samples of a few runs do not justify more
 LEAST_HEAP_PER_SLOT_MB = 512  # user objects, which no metric shows
 
@@ -57,6 +59,15 @@ def keeping_memory(today: Prediction, cores: int) -> Changes:
     derived = not today.settings.is_set(OVERHEAD) and not (workload and workload.runs_python)
     heap_mb = max(_round_up(executor.heap_mb * scale), 512)
     return sized(today, cores, heap_mb, None if derived else max(_round_up(executor.overhead_mb * scale), 384))
+
+
+def trimmed_to_fit(today: Prediction) -> Changes:
+    """Return today's executor with a slightly smaller heap, if one more then fits on each node."""
+    is_by_nodes = today.has_work and "node-memory" in today.grant.binding
+    fit = tighter_fit(today.settings, today.allocation) if is_by_nodes and today.allocation else None
+    if fit is None or not SMALL_TRIM * today.executor.heap_mb <= (fit.heap_mb or 0) < today.executor.heap_mb:
+        return {}
+    return {HEAP: spell_size((fit.heap_mb or 0) * MIB)}
 
 
 def needed_memory(today: Prediction, trial: Prediction) -> Changes:

@@ -15,7 +15,7 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.units import counted, listed, wrapped
 from tuning_assistant.yarn_config.settings import CALCULATOR_KEY
 from tuning_assistant.yarn_config.tree import largest_in
-from tuning_assistant.yarn_config.values import FAIR
+from tuning_assistant.yarn_config.values import CAPACITY, FAIR
 
 _RESTART = "restart the ResourceManager"
 _IN_A_STORE = "Where yarn.scheduler.configuration.store.class is not file, use yarn schedulerconf instead."
@@ -101,9 +101,9 @@ def _todays_values(before: Prediction, keys: Iterable[str]) -> list[str]:
     cluster, allocation = before.cluster, before.allocation
     controls = yarn.admin_controls(cluster, allocation.queue.path) if cluster and allocation else ()
     return [
-        f"Today {control.key.rpartition('.')[2]} is {'assumed to be ' * control.assumed}{control.value}."
-        for control in controls
-        if control.key in keys
+        f"Today {each.key.removeprefix(CAPACITY).removeprefix(FAIR)} is {'assumed to be ' * each.assumed}{each.value}."
+        for each in controls
+        if each.key in keys
     ]
 
 

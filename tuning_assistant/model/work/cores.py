@@ -11,14 +11,15 @@ from tuning_assistant.snapshot.workload import Workload
 
 
 class Cores:
-    """The cores that the run's executors had registered, over time."""
+    """The cores that the run's executors had registered, over time, less any that are too few for a task."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, task_cpus: int = 1) -> None:
         steps: Counter[int] = Counter()
         for executor in workload.executors:
-            steps[executor.added_at] += executor.cores
+            cores = executor.cores - executor.cores % max(task_cpus, 1)
+            steps[executor.added_at] += cores
             if executor.removed_at is not None:
-                steps[max(executor.removed_at, executor.added_at)] -= executor.cores
+                steps[max(executor.removed_at, executor.added_at)] -= cores
         # Where some executors are not on record, their tasks still are.
         widths = list(_widths(workload)) if any_about(workload.gaps, "executors") else []
         self.times = sorted({*steps, *(time for *span, _ in widths for time in span)})

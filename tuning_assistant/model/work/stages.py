@@ -64,7 +64,7 @@ class _Governed:
 
 class StagePlanner:
     def __init__(self, workload: Workload, before: Settings) -> None:
-        self._before, self.cores = before, Cores(workload)
+        self._before, self.cores = before, Cores(workload, before.integer("spark.task.cpus"))
         self._old_rules: dict[tuple[object, int], Rules] = {}
         self._superseded = superseded(workload)
         self._plans: dict[object, tuple[StagePlan, ...]] = {}

@@ -52,15 +52,15 @@ def admin_controls(cluster: Cluster, queue: str) -> tuple[Control, ...]:
 
 
 def lift(cluster: Cluster, request: Request) -> dict[str, str]:
-    """Return the smallest change to the binding queue, user or AM limit after which something else binds."""
+    """Return the administrator's smallest change to the limit that binds, after which something else does."""
     today = allocate(cluster, request)
     ladders = _ladders(scheduler_for(cluster, request), today.binding)
     change = {key: ladder[-1] for key, ladder in ladders.items() if ladder}
 
-    def outcome(keys: dict[str, str]) -> tuple[bool, int, bool, int]:
+    def outcome(keys: dict[str, str]) -> tuple[bool, bool, int, bool, int]:
         allocation = allocate(with_settings(cluster, keys), request)
-        admitted = "am-limit" not in allocation.binding
-        return admitted, allocation.executors, not allocation.blocked, allocation.executors_high
+        may_run, admitted = (limit not in allocation.binding for limit in ("max-apps", "am-limit"))
+        return may_run, admitted, allocation.executors, not allocation.blocked, allocation.executors_high
 
     best = outcome(change)
     if best <= outcome({}):
@@ -96,6 +96,14 @@ def _ladders(scheduler: Scheduler, binding: Sequence[str]) -> dict[str, list[str
         share = leaf.quota(scheduler.am_label).am_share
         shares = [f"{n / 100:g}" for n in range(1, 101) if n / 100 > share]
         ladders[_am_key(cluster, leaf, scheduler.am_label)] = shares + ["-1"] * (cluster.scheduler == "fair")
+    if "max-apps" in binding:
+        fair, limits = cluster.scheduler == "fair", cluster.user_max_running
+        start, name = (FAIR, "maxRunningApps") if fair else (CAPACITY, "max-parallel-apps")
+        places = {queue.path: queue.max_running for queue in scheduler.chain}
+        places[f"user.{scheduler.user}"] = limits.get(scheduler.user, limits.get(""))
+        for place, most in places.items():
+            if most is not None:
+                ladders[f"{start}{place}.{name}"] = [str(n) for n in range(most + 1, len(cluster.applications) + 2)]
     return ladders
 
 

@@ -266,7 +266,7 @@ class Dashboard(anywidget.AnyWidget):
 
 def _successor(before: Snapshot, fresh: Snapshot) -> Snapshot:
     """Return `fresh`, or raise SourceError if a source that answered before has gone."""
-    if before.app_id and not fresh.app_id:
+    if before.app_id and not fresh.app_id and not before.abandoned_start:
         raise SourceError("the Spark session has stopped.")
     lost_jobs = before.workload is not None and fresh.workload is None and fresh.app_id == before.app_id
     if lost_jobs or (before.cluster and not fresh.cluster):

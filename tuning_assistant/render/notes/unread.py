@@ -28,6 +28,10 @@ UNREAD = {
     "no-session": (
         "No Spark session is running, so this shows what the next one would get. Refresh once it has started."
     ),
+    "abandoned-start": (
+        "The start that was interrupted is still in YARN, and this notebook cannot use it. Before you start another "
+        "session, end it with: !yarn application -kill {app_id}"
+    ),
     "nothing-to-read": "No Spark session is running and no ResourceManager is configured. Start a session and refresh.",
     "stream-beside": "A stream that was already running shared the executors. Its jobs are left out.",
     "cell-ran-no-job": "This cell ran no Spark job.",

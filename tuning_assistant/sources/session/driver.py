@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -112,6 +112,28 @@ def left_in_jvm() -> dict[str, str]:
         return _launched_with(jvm) if jvm else {}
     except Exception:  # the JVM has gone
         return {}
+
+
+class Start(NamedTuple):
+    """The latest start of a session that PySpark never got hold of."""
+
+    conf: dict[str, str]
+    app_id: str | None  # while it still waits or runs; None if it failed
+
+
+def unfinished_start() -> Start | None:
+    """An interrupt ends only Python's wait: the JVM goes on starting the session. This uses plain getters alone."""
+    try:
+        jvm = sys.modules["pyspark"].SparkContext._jvm
+        contexts = getattr(getattr(jvm.org.apache.spark, "SparkContext$"), "MODULE$")
+        being_made = contexts.getClass().getDeclaredField("contextBeingConstructed")
+        being_made.setAccessible(True)
+        context = (contexts.getActive() if contexts.getActive().isDefined() else being_made.get(contexts)).get()
+        conf = {pair._1(): pair._2() for pair in context.conf().getAll()}
+        backend = None if context.isStopped() else context.schedulerBackend()
+        return Start(conf, backend and backend.applicationId())
+    except Exception:  # there is no JVM, or no such start
+        return None
 
 
 def _launched_with(jvm: Any) -> dict[str, str]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.errors import SourceError
 from tuning_assistant.privacy.scrubbing import without_secrets
-from tuning_assistant.snapshot.cluster import Cluster
+from tuning_assistant.snapshot.cluster import APPLICATION_ID, Cluster
 from tuning_assistant.snapshot.facts import Session, Snapshot
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.sources import dataproc
@@ -31,10 +31,12 @@ from tuning_assistant.sources.prices import Prices, priced
 from tuning_assistant.sources.session import lines, spark_connect
 from tuning_assistant.sources.session.driver import (
     Driver,
+    Start,
     glimpse_driver,
     left_in_jvm,
     read_driver,
     read_query_settings,
+    unfinished_start,
 )
 from tuning_assistant.sources.session.settings import session_facts, settings_in_effect, with_query_settings
 from tuning_assistant.sources.spark.listing import with_file_sizes
@@ -45,6 +47,7 @@ from tuning_assistant.spark.generated import is_generated
 
 _MOST_ERROR_CHARS = 100_000
 _ENDING_SECONDS = 4
+_COMPLETED_BY_SPARK = (".extraJavaOptions", "spark.driver.host", ".PYTHONPATH", ".warehouse.dir", "spark.ui.filters")
 # These explain themselves, and are about the code and not the cluster. PySpark has its own kind of the last three.
 _MISTAKES = ("AnalysisException", "ParseException", "TypeError", "ValueError", "AttributeError")
 
@@ -159,7 +162,7 @@ def _text(error: BaseException) -> str:
 def _read(spark: Any, where: Where, since: int) -> Snapshot:
     """Secrets are still in it."""
     if spark is None:
-        return _before_session(where.resource_manager, where.ca_bundle)
+        return before_session(where, unfinished_start())
     if not any(cls.__name__ == "SparkSession" for cls in type(spark).__mro__):
         raise SourceError(f"attach() takes a SparkSession, not a {type(spark).__name__}.")
     if spark_connect.is_connect(spark):
@@ -297,10 +300,14 @@ def _files_of(rm: Endpoint | None) -> LocalConf:
     return LocalConf()
 
 
-def _before_session(resource_manager: str | None, ca_bundle: PathLike | None) -> Snapshot:
-    left = left_in_jvm()
-    inherited = {key: value for key, value in left.items() if not is_generated(key, left)}
-    conf, local = NOTEBOOK_CONF | _spark_defaults(os.environ) | inherited, local_conf(os.environ)
+def before_session(where: Where, start: Start | None) -> Snapshot:
+    """Return what the next session would get, with the settings of a start that failed or is still under way."""
+    left = start.conf if start else left_in_jvm()
+    defaults, local = NOTEBOOK_CONF | _spark_defaults(os.environ), local_conf(os.environ)
+    own = {key: value for key, value in left.items() if value != defaults.get(key) and not is_generated(key, left)}
+    if start:  # Spark has added to these
+        own = {key: value for key, value in own.items() if not key.endswith(_COMPLETED_BY_SPARK)}
+    conf = defaults | own
     snapshot = Snapshot(
         source="session",
         conf=conf,
@@ -308,14 +315,17 @@ def _before_session(resource_manager: str | None, ca_bundle: PathLike | None) ->
         spark_version=_pyspark_version(),
         user=login_name(),
         dataproc_image=dataproc.detect(conf, os.environ),
-        session=Session(),
+        session=Session(own_keys=tuple(sorted(own))),
         missing=(note("nothing-to-read"),),
     )
-    rm_urls = [resource_manager] if resource_manager else resource_manager_urls(local.keys, conf)
+    rm_urls = [where.resource_manager] if where.resource_manager else resource_manager_urls(local.keys, conf)
     if not rm_urls:
         return snapshot
-    rm = Endpoint("the ResourceManager", rm_urls, access_for(local.keys, ca_bundle=ca_bundle))
-    reading = read_live(rm, None, local=local, app_id=None, queue=conf.get("spark.yarn.queue"))
+    rm = Endpoint("the ResourceManager", rm_urls, access_for(local.keys, ca_bundle=where.ca_bundle))
+    app_id = start.app_id if start and APPLICATION_ID.fullmatch(start.app_id or "") else None
+    reading = read_live(rm, None, local=local, app_id=app_id, queue=conf.get("spark.yarn.queue"))
+    if (begun := with_cluster(replace(snapshot, app_id=app_id), reading.cluster)).own_application:
+        return replace(begun, missing=(note("abandoned-start", app_id=app_id), *reading.missing))
     if reading.cluster:
         cluster, queue = with_placement(reading.cluster, local, queue_of(conf), snapshot.user)
         snapshot = replace(snapshot, cluster=cluster, queue=queue)

@@ -23,6 +23,7 @@ from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.sources.io.http import Endpoint
 from tuning_assistant.sources.live import read_live
 from tuning_assistant.sources.session import reader
+from tuning_assistant.sources.session.driver import unfinished_start
 from tuning_assistant.sources.session.reader import Target, Where
 from tuning_assistant.sources.spark.reader import Reader
 from tuning_assistant.sources.yarn.container_logs import last_words, with_log_tails
@@ -138,6 +139,8 @@ class Watcher:
         if spark is not self._spark:
             self._target, self.latest = reader.during_cell(spark, self._where)
             self._spark, self._reader, self.tails = spark, None, {}
+        if spark is None:
+            self._ask("start", self._read_start)
         if (target := self._target) is None or self.latest is None:
             return
         if self.latest.taken_at is None:
@@ -149,6 +152,11 @@ class Watcher:
         if self._is_stale and time.time() - (self.latest.taken_at or 0) > _REREAD_SECONDS:
             self._seen(without_secrets(self.latest))  # the sample need not wait for the whole cluster
             self._read_cluster(target)
+
+    def _read_start(self) -> None:
+        """Read what a session that the cell is starting waits for."""
+        start = unfinished_start()
+        self.latest = reader.before_session(self._where, start) if start and start.app_id else None
 
     def _glance(self, target: Target) -> None:
         snapshot = self.latest

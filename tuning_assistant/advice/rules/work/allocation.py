@@ -6,11 +6,11 @@ from bisect import bisect_right
 from itertools import pairwise
 
 from tuning_assistant.advice.recommender import shapes
-from tuning_assistant.advice.rule import Context, Problem, rule
+from tuning_assistant.advice.rule import Context, Problem, Severity, rule
 from tuning_assistant.advice.stakes import MATERIAL_SHARE, WARNING_SECONDS, assignments, weigh
 from tuning_assistant.analysis.stage_runs import StageRun, room_for
 from tuning_assistant.model.containers import master_is, slots_per_executor
-from tuning_assistant.model.demand import IDLE, INITIAL, INSTANCES, MAXIMUM, MINIMUM, TRACKING
+from tuning_assistant.model.demand import IDLE, INITIAL, INSTANCES, MAXIMUM, MINIMUM, RATIO, TRACKING, unthrottled
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.supply import release_times
@@ -25,6 +25,8 @@ NOT_GRANTED_SECONDS = 20.0
 PINNED_SECONDS = 10.0  # past the idle time-out
 PINNED_WARNING_SECONDS = 600.0
 _GROWTH_WITHOUT_CLUSTER = 2
+_TASK_CPUS = "spark.task.cpus"
+_NEW_SESSION_MS = 30_000
 _LONGEST_RAMP_SECONDS = 120  # Spark's requests double every second, so a longer wait is the cluster's
 _CACHED_IDLE = "spark.dynamicAllocation.cachedExecutorIdleTimeout"
 _TRACKED_IDLE = "spark.dynamicAllocation.shuffleTracking.timeout"
@@ -72,6 +74,56 @@ def fixed_executors(context: Context) -> Problem | None:
     if "requested" not in context.today.grant.binding or (room_for(context.today) or 0) <= count:
         return None
     return _more_executors(context, INSTANCES, count, CHOSEN_WARNING_SECONDS)
+
+
+@rule(
+    "throttled-requests",
+    topic="Allocation",
+    reads="`executorAllocationRatio` and the backlog time-outs, and a replay with Spark's defaults for them",
+    threshold="Saves 20% and 3 s; warning from 60 s",
+    fix="Those defaults",
+)
+def throttled_requests(context: Context) -> Problem | None:
+    changes = {} if context.today.is_local else unthrottled(context.settings)
+    after, room = context.predict(changes) if changes else None, room_for(context.today)
+    if after and room and after.grant.executors > room:  # more slots than the nodes have cores
+        after = context.predict(changes | shapes.up_to(context.today, room, lower=True))
+    if after is None or not (severity := _worth(context, after)):
+        return None
+    told = {key: context.settings.text(key) for key in changes}
+    what = f"for only {context.settings.number(RATIO):.0%} of the executors that its tasks could use"
+    return Problem(
+        severity,
+        f"Spark asks {what if RATIO in changes else 'for more executors only after tasks have waited a long time'}",
+        f"That comes from {assignments(told)}. The work had at most {counted(context.today.observed_slots, 'slot')}.",
+        f"Set {assignments(changes)}, as Spark does by default. You then hold more of the queue, for less time.",
+        after.changes,
+        explains=tuple(("slow-start", run.stage.id) for run in context.stage_runs),
+    )
+
+
+@rule(
+    "task-cpus",
+    topic="Allocation",
+    reads="`spark.task.cpus`, and a replay with one core for each task",
+    threshold="Saves 20% and 3 s with no new memory warning; info",
+    fix="One core for each task, unless tasks run threads",
+)
+def reserved_cores(context: Context) -> Problem | None:
+    each, today = context.settings.integer(_TASK_CPUS), context.today
+    if each == 1 or today.is_local or not (after := context.predict({_TASK_CPUS: "1"})) or not _worth(context, after):
+        return None
+    if after.memory and today.memory and len(after.memory.warnings) > len(today.memory.warnings):
+        return None
+    cores = today.executor.vcores
+    spare = f" {cores % each} of each executor's {cores} cores can never be used." * bool(cores % each)
+    return Problem(
+        "info",
+        f"Each task reserves {each} cores, so an executor runs only {cores // each:,} at once",
+        f"{_TASK_CPUS} is {each}.{spare}",
+        "Set it to 1, unless your tasks run several threads, as in training a model, or need the memory.",
+        after.changes,
+    )
 
 
 @rule(
@@ -138,10 +190,11 @@ def gpu_bound(context: Context) -> Problem | None:
     fix="`initialExecutors`, or a longer idle time-out",
 )
 def slow_start(context: Context) -> Problem | None:
-    runs, cores = context.stage_runs, Cores(context.workload)
+    task_cpus = context.settings.integer(_TASK_CPUS)
+    runs, cores = context.stage_runs, Cores(context.workload, task_cpus)
     if not cores.peak or context.today.is_local:
         return None
-    dynamic, task_cpus = context.today.demand.dynamic, context.settings.integer("spark.task.cpus")
+    dynamic = context.today.demand.dynamic
     # A fixed number that falls short later on has lost executors, which is another matter.
     until = math.inf if dynamic else cores.times[cores.counts.index(cores.peak)]
     costs, counted_to = [], 0
@@ -157,6 +210,9 @@ def slow_start(context: Context) -> Problem | None:
     began_with = cores.at(run.stage.submitted_at) // task_cpus
     is_sparks_doing = dynamic and cost.seconds / cost.stages < _LONGEST_RAMP_SECONDS
     changes, fix = _readier(context, run) if is_sparks_doing else ({}, "")
+    is_new = (run.stage.submitted_at or 0) - (context.workload.started_at or 0) < _NEW_SESSION_MS
+    if not dynamic and context.snapshot.source == "session" and is_new and cost.seconds < SLOW_START_WARNING_SECONDS:
+        fix = "The session had only just started. They are there now, so run it again."
     return cost.problem(
         f"Jobs lost about {show_seconds(cost.seconds)} waiting for executors to start",
         f"Stage {run.stage.id} began with {counted(began_with, 'slot')} for {counted(run.stage.tasks, 'task')}, and "
@@ -241,6 +297,14 @@ def single_core_executors(context: Context) -> Problem | None:
         "thread-safe.",
         after.changes,
     )
+
+
+def _worth(context: Context, after: Prediction | None) -> Severity | None:
+    """Judge a change to what someone may have chosen on purpose."""
+    saved_seconds = context.seconds_saved(after) or 0
+    if saved_seconds < max(GAIN_SHARE * context.job_seconds, WARNING_SECONDS):
+        return None
+    return "warning" if saved_seconds >= CHOSEN_WARNING_SECONDS else "info"
 
 
 def _in_containers(context: Context) -> bool:

@@ -6,18 +6,21 @@ from tuning_assistant.advice.rule import Judge, Rule, Topic, rule
 
 # Findings of equal severity and gain come in this order. A rule that is not listed comes after these.
 ORDER = (
+    "abandoned-start",
     "max-allocation",
     "am-limit",
     "cannot-start",
     "memory-full-vcores-idle",
     "user-limit",
     "queue-max",
+    "nodes-out",
     "node-fit",
     "am-displaces-executor",
     "rounding-waste",
     "own-applications",
     "other-tenants",
     "crowding-others",
+    "labelled-nodes",
     "nodes-full",
     "vcores-not-counted",
 )

@@ -10,17 +10,20 @@ from tuning_assistant.advice.remedies import MEMORY_CAPS
 from tuning_assistant.advice.rule import Context, Problem, rule
 from tuning_assistant.advice.rules.yarn import yarn_rule
 from tuning_assistant.advice.rules.yarn.limits import start_problem
+from tuning_assistant.advice.rules.yarn.tenants import named
+from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis import refusals
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import yarn
 from tuning_assistant.model.containers import am_container, executor_container, in_cluster_mode
+from tuning_assistant.model.neighbours import other_applications
 from tuning_assistant.model.packing import largest_heap_mb
 from tuning_assistant.model.prediction import QUEUE
 from tuning_assistant.snapshot.cluster import Resources
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.spark.settings import Changes, Settings
-from tuning_assistant.units import MIB, counted, spell_size, uncapitalised
-from tuning_assistant.yarn_config.tree import QueueTree
+from tuning_assistant.units import MIB, counted, show_mb, spell_size, uncapitalised
+from tuning_assistant.yarn_config.tree import QueueTree, lineage
 
 LEAST_DRIVER_SHARE = 0.5  # of its heap: what a cut to fit the AM limit must leave
 _DRIVER_HEAP = "spark.driver.memory"
@@ -90,7 +93,9 @@ def am_limit(context: Context) -> Problem | None:
         if changes := _smaller_driver(context):
             fix = f"A smaller driver would start now, if its work fits. Otherwise: {uncapitalised(_AM_FIX)}"
             return start_problem(context, Problem("critical", title, evidence, fix, changes))
-        return start_problem(context, Problem("critical", title, evidence, _AM_FIX, yarn=yarn.lift(cluster, request)))
+        is_alone = not any(app.queue == allocation.queue.path for app in cluster.applications)
+        fix = "Ask an administrator to raise the queue's AM share." if is_alone else _AM_FIX
+        return start_problem(context, Problem("critical", title, evidence, fix, yarn=yarn.lift(cluster, request)))
     # The Fair Scheduler also holds an application back for lack of room, and names the AM limit where that is why.
     if message or (own and not own.admitted and not own.parked and cluster.scheduler != "fair"):
         evidence = _am_evidence(message) if message else "The ResourceManager lists it as waiting for room for its AM."
@@ -134,7 +139,40 @@ def cannot_start(context: Context) -> Problem | None:
     if not blocked or _EXPLAINED_ELSEWHERE & {*binding}:
         return None
     fix = _OTHER_FIXES.get(binding[0], "Wait for room on the nodes, add workers, or ask for a smaller AM.")
-    return start_problem(context, Problem("critical", "The application cannot start", blocked, fix))
+    keys = yarn.lift(cluster, context.today.request) if cluster and binding[0] == "max-apps" else {}
+    evidence = blocked + _counted_toward(context, keys)
+    return start_problem(context, Problem("critical", "The application cannot start", evidence, fix, yarn=keys))
+
+
+def _counted_toward(context: Context, keys: Mapping[str, str]) -> str:
+    """Name the applications under the limits that these keys raise."""
+    running = [
+        named(context, app)
+        for app in other_applications(context.today)
+        if not app.parked and any(f".{place}.max" in key for key in keys for place in (*lineage(app.queue), app.user))
+    ]
+    return f" Running now: {'; '.join(running[:3])}." * bool(running)
+
+
+@yarn_rule(
+    "abandoned-start",
+    reads="A session that the JVM went on starting after an interrupt",
+    threshold="YARN has let it start",
+    fix="End its application, and start again",
+)
+def abandoned_start(context: Context) -> Problem | None:
+    own = context.snapshot.own_application
+    if not (context.snapshot.abandoned_start and own and own.state == "RUNNING"):
+        return None
+    return Problem(
+        "critical",
+        "The session that you interrupted has started after all, and blocks a new one",
+        f"An interrupt stops only Python's wait. The application holds {show_mb(own.used.memory_mb)}, and the notebook "
+        "has no `spark` for it.",
+        "End that application, and then run your first cell again. Restarting the kernel does it too.",
+        example=f"!yarn application -kill {own.id}",
+        explains=(("second-context", None),),
+    )
 
 
 def _unknown_queue(snapshot: Snapshot) -> Problem | None:
@@ -145,8 +183,10 @@ def _unknown_queue(snapshot: Snapshot) -> Problem | None:
         tree.leaf(snapshot.queue)
     except SettingError as error:
         if meant := tree.meant_by(snapshot.queue):
-            name = tree.accepted_name(meant)
-            return Problem("critical", "The application cannot start", str(error), f"Use {name}.", {QUEUE: name})
+            changes: Changes = {QUEUE: tree.accepted_name(meant)}
+            return Problem(
+                "critical", "The application cannot start", str(error), f"Set {assignments(changes)}.", changes
+            )
         fix = f"In the session's builder, set {QUEUE} to one of those. A leaf queue is one with no queues under it."
         return Problem("critical", "The application cannot start", str(error), fix)
     return None

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import replace
 
 from tuning_assistant.advice.recommender import shapes
-from tuning_assistant.advice.recommender.shapes import HEAP
+from tuning_assistant.advice.recommender.shapes import HEAP, SMALL_TRIM
 from tuning_assistant.advice.rule import Context, Problem
 from tuning_assistant.advice.rules.yarn import yarn_rule
 from tuning_assistant.advice.rules.yarn.limits import MATERIAL_GAIN, is_held_back, severity_of, shortfall
@@ -19,7 +19,6 @@ from tuning_assistant.units import MIB, counted, show_mb, spell_size
 IDLE_BELOW = 0.7  # of the vcores within reach
 MEMORY_HEAVY = 1.25  # an executor's memory per core, against YARN's per vcore
 LEAST_GAIN = 0.1  # of the vcores within reach
-SMALL_TRIM = 0.85  # of the heap: what a trim must leave
 ROUNDING_SHARE = 0.1  # of the container
 DISPLACED_SHARE = 0.1  # of the executors, where the AM alone keeps the request from being met
 DISPLACED_SHARE_AMONG_LIMITS = 0.25

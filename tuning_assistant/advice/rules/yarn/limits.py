@@ -5,12 +5,16 @@ from dataclasses import replace
 from tuning_assistant.advice.rule import Context, Problem, Severity
 from tuning_assistant.advice.rules.yarn import yarn_rule
 from tuning_assistant.model import yarn
-from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.prediction import QUEUE, Prediction
 from tuning_assistant.model.yarn import Ceiling
 from tuning_assistant.units import counted, uncapitalised
+from tuning_assistant.yarn_config.tree import QueueTree
 
 MATERIAL_GAIN = 0.05  # of the run time
 _NODE_LIMITS = ("node-memory", "node-vcores")
+_LABEL = "spark.yarn.executor.nodeLabelExpression"
+_MANY_OUT = 0.1  # of the workers
+_QUEUES_TRIED = 20
 _MOST_LIFTS = 4  # lifting one limit can expose a tie with the next
 
 
@@ -50,18 +54,85 @@ def queue_max(context: Context) -> Problem | None:
     fix="More workers or smaller executors",
 )
 def nodes_full(context: Context) -> Problem | None:
-    allocation, today = context.executors_allocation, context.today
-    if allocation.blocked or not is_held_back(today) or today.demand.target is None:
-        return None
-    binding = [each for limit, each in allocation.binding_ceilings.items() if limit in _NODE_LIMITS]
-    if not binding:
+    today = context.today
+    if not (ceiling := _full_nodes(context)) or today.demand.target is None:
         return None
     return Problem(
         "info" if today.grant.executors else "critical",
         f"The nodes hold {shortfall(today)}",
-        binding[0].arithmetic,
+        ceiling.arithmetic,
         "No queue setting gives more. It takes smaller executors or more workers: try the Workers slider.",
     )
+
+
+@yarn_rule(
+    "nodes-out",
+    reads="Workers that are unhealthy or lost, on a cluster without an autoscaler",
+    threshold="The other nodes stop the grant; a warning from a tenth of the workers",
+    fix="An administrator brings them back",
+)
+def nodes_out(context: Context) -> Problem | None:
+    cluster = context.today.cluster
+    if not (_full_nodes(context) and cluster and cluster.unusable_nodes) or cluster.may_grow:
+        return None
+    out, count = cluster.unusable_nodes, len(cluster.nodes) + cluster.unusable_nodes
+    after = context.predict({}, workers=yarn.worker_count(cluster) + out) if cluster.nodes else None
+    more = f" If they are like the others, you would get {after.grant.executors:,} with them." if after else ""
+    return Problem(
+        severity_of(context, after) if out >= _MANY_OUT * count else "info",
+        f"{out:,} of the {counted(count, 'worker')} {'is' if out == 1 else 'are'} unhealthy or lost",
+        f"YARN puts nothing on such a worker. You get {shortfall(context.today)}.{more}",
+        "Ask an administrator to bring them back. YARN's report on each node gives the cause, often a full disk.",
+        example="yarn node -list -states UNHEALTHY,LOST\nyarn node -status NODE_ID",
+        seconds=context.seconds_saved(after) or None,
+        explains=(("nodes-full", None),),
+    )
+
+
+@yarn_rule(
+    "labelled-nodes",
+    reads="The grant on each node label that the queue may use",
+    threshold="The unlabelled nodes stop the grant, and a label gives more; info",
+    fix="That label, if its nodes are meant for you",
+)
+def labelled_nodes(context: Context) -> Problem | None:
+    today = context.today
+    if not _full_nodes(context) or today.cluster is None or context.settings.is_set(_LABEL):
+        return None
+    labels = sorted({node.label for node in today.cluster.nodes} - {""})
+    plans = filter(None, (context.predict({_LABEL: label}) for label in labels))
+    best = max(plans, key=lambda plan: plan.grant.executors, default=today)
+    if best.grant.executors <= today.grant.executors:
+        return None
+    return Problem(
+        "info",
+        f"Nodes labelled {best.changes[_LABEL]!r:.40} have room for {counted(best.grant.executors, 'executor')}",
+        f"They take only executors that ask for their label, which your queue may use. You get {shortfall(today)}.",
+        "Ask for that label, unless those nodes are kept for other work. All your executors then run there.",
+        best.changes,
+    )
+
+
+def _full_nodes(context: Context) -> Ceiling | None:
+    """Return the nodes' ceiling, if it keeps a started application from what it asks for."""
+    allocation = context.executors_allocation
+    if allocation.blocked or not is_held_back(context.today):
+        return None
+    return next((each for limit, each in allocation.binding_ceilings.items() if limit in _NODE_LIMITS), None)
+
+
+def other_queue(context: Context) -> str:
+    """Return a sentence on the queue that would grant the most, if that is more than today's does."""
+    today, cluster = context.today, context.today.cluster
+    if cluster is None:
+        return ""
+    tree, leaves = QueueTree(cluster), [queue for queue in cluster.queues if queue.leaf and not queue.template]
+    plans = filter(None, (context.predict({QUEUE: tree.accepted_name(each.path)}) for each in leaves[:_QUEUES_TRIED]))
+    best = max(plans, key=lambda plan: plan.grant.executors, default=today)
+    if best.grant.executors <= today.grant.executors:
+        return ""
+    granted = counted(best.grant.executors, "executor")
+    return f" If you may use it, {QUEUE}={best.changes[QUEUE]} would give you {granted} now."
 
 
 def is_held_back(prediction: Prediction) -> bool:
@@ -119,12 +190,15 @@ def _limit_problem(context: Context, limit: str, name: str, *, lift: str, otherw
     severity = severity_of(context, context.predict({}, keys) if keys else None)
     room = min(each.executors for each in today.grant.ceilings if each.limit in _NODE_LIMITS)
     evidence = f"{ceiling.arithmetic} The nodes have room for {room:,}."
-    return Problem(severity, f"{name} allows {shortfall(today)}", evidence, fix, yarn=keys)
+    return Problem(severity, f"{name} allows {shortfall(today)}", evidence, fix + other_queue(context), yarn=keys)
 
 
 def start_problem(context: Context, problem: Problem) -> Problem:
-    """Soften a finding that the application cannot start, where it is already running or may start after all."""
-    own = context.snapshot.own_application
+    """Soften a finding that the application cannot start, where it is already running or may start after all.
+
+    It also names a queue in which it would.
+    """
+    own, problem = context.snapshot.own_application, replace(problem, fix=problem.fix + other_queue(context))
     if own and own.containers and own.admitted:
         when = "After a restart"
     elif context.allocation.may_start and (own is None or own.admitted):

@@ -42,12 +42,13 @@ def own_applications(context: Context) -> Problem | None:
     "other-tenants",
     reads="The grant without other users' applications",
     threshold="Any loss; a warning from 10%",
-    fix="Another time or queue",
+    fix="Ask their owners; another time or queue",
 )
 def other_tenants(context: Context) -> Problem | None:
     theirs = _holders(context, "other")
     fix = (
-        "Run when they have ended, or in a queue with a guarantee of its own. Asking for more executors gains nothing."
+        "Ask the owner, since a notebook that was left open keeps its executors. Otherwise run later, or in a "
+        "queue with a guarantee of its own. Asking for more executors gains nothing."
     )
     whose = f"{len(theirs):,} applications of other users" if theirs[1:] else "Another user's application"
     return _held_problem(context, theirs, whose, fix)
@@ -74,7 +75,7 @@ def crowding_others(context: Context) -> Problem | None:
         return Problem(
             "warning",
             f"You hold {show_mb(own.used.memory_mb)} while another {waiter} waits",
-            f"{_named(context, app)} waits for containers that YARN would grant if you held less. "
+            f"{named(context, app)} waits for containers that YARN would grant if you held less. "
             f"You have {counted(held, 'executor')}, and {share} holds {fair:,}.",
             f"Ask for at most {counted(fair, 'executor')} while the cluster is shared.",
             shapes.up_to(context.today, fair, lower=True),
@@ -96,20 +97,22 @@ def _held_problem(context: Context, applications: list[Application], whose: str,
     lost = without - today.grant.executors
     if lost <= 0:
         return None
-    listed = "; ".join(f"{_named(context, app)} holds {show_mb(app.used.memory_mb)}" for app in applications[:_NAMED])
+    listed = "; ".join(f"{named(context, app)} holds {show_mb(app.used.memory_mb)}" for app in applications[:_NAMED])
     replayer, runtime = context.predictor.replayer, today.runtime
     freed = replayer.replay(today.settings, today.capacity_of(without)) if replayer and runtime else None
+    is_starved = not today.grant.executors and not context.allocation.blocked
     return Problem(
-        "warning" if lost >= MATERIAL_SHARE * without else "info",
+        "critical" if is_starved else "warning" if lost >= MATERIAL_SHARE * without else "info",
         f"{whose} {'costs' if one else 'cost'} you {counted(lost, 'executor')}",
         f"You get {shortfall(today)}, and would get {without:,} without {'it' if one else 'them'}. {listed}.",
         fix,
         seconds=max(runtime.seconds - freed.seconds, 0) if runtime and freed else None,
         at_stake_slots=lost * slots_per_executor(today.settings),
+        explains=(("nodes-full", None),) * (is_starved or without == today.demand.target),
     )
 
 
-def _named(context: Context, app: Application) -> str:
+def named(context: Context, app: Application) -> str:
     now = context.snapshot.taken_at
     age = f", {show_seconds(now - app.started_at)} old" if now and app.started_at else ""
     return f'"{app.name[:60]}" ({app.user[:30]}{age})'
