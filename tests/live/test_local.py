@@ -142,3 +142,9 @@ def test_an_earlier_application_is_found_by_its_id_and_a_session_without_a_ui_sa
     assert "The Spark UI is off" in kernel.value("repr(ta.attach())")
     kernel.run("%tune $earlier")
     assert kernel.value("len(latest_dashboard().plan.stages) == seen")
+
+
+def test_the_exit_code_of_a_jvm_that_died_names_its_cause(kernel):
+    with pytest.raises(CellError):  # Spark's handler for an OutOfMemoryError ends the JVM with this code
+        kernel.run("%%tune\nspark._jvm.Runtime.getRuntime().halt(52)")
+    assert "the driver ran out of heap" in texts(kernel)[-1]

@@ -80,6 +80,8 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         outcome = f"would take about {predicted(prediction)}" if prediction.runtime else "could not run"
         return f"{took}. {sentences.conditions(prediction)} {it} {outcome}."
     if diagnosis.in_code:
+        if (whole := diagnosis.run_seconds or 0) > 1.1 * (runtime.observed + outside) + 1:
+            took += f", and {show_seconds(whole)} with the time around {them}"
         return f"{took}. {in_code(diagnosis)}"
     best = next((lead.found for lead in leads(diagnosis) if _saves_much(lead.found)), None)
     if best and best.after and best.after.runtime:

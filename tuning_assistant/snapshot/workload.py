@@ -20,6 +20,7 @@ from tuning_assistant.snapshot.plans import Operator
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)  # saved snapshots depend on these
 MEDIAN = QUANTILES.index(0.5)
 _METRICS_BYTES = 8 * 1024  # each task's result also carries its metrics, which the driver does not keep
+_STRAY_TASK_MS = 10_000  # for which an interrupted cell's tasks may run on, and kill an executor
 _LATE_NEWS_MS = 10_000  # by which the driver's word of an executor's end may follow the job that it failed
 
 
@@ -308,6 +309,10 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Those that did not end before the chosen jobs began, or after they ended."""
         starts, ends = [job.started_at or 0 for job in self.jobs], [job.ended_at or math.inf for job in self.jobs]
         since = min(starts, default=self.seen_until or 0) if self.is_selection else 0
+        is_unharmed = all(job.status == "succeeded" for job in self.jobs) and not any(
+            stage.failed_tasks for stage in self.stages
+        )
+        since += _STRAY_TASK_MS * bool(self.is_selection and self.jobs and is_unharmed)
         until = max(ends, default=math.inf) + _LATE_NEWS_MS if self.omits_latest else math.inf
         return [each for each in self.executors if each.removed_at is None or since <= each.removed_at <= until]
 

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice import failure_texts as texts
+from tests.advice.rules.runs import START, run, stage
 from tools.provoked import recording
 from tools.provoked.checks import fires, lacks, quiet
 from tuning_assistant.advice.diagnosis import diagnose
@@ -326,3 +327,16 @@ def test_python_memory_that_stays_in_the_container_is_not_added_to_the_overhead(
         "Container killed by YARN for exceeding memory limits. 13.2 GB of 13 GB physical memory used."
     )
     assert finding.changes == {"spark.executor.memoryOverhead": "2g"}  # 1.5 times the 1.2 GiB that was used
+
+
+def test_a_regular_expression_that_overflows_the_stack_is_not_told_to_checkpoint():
+    trace = ("java.lang.StackOverflowError", "\tat java.base/java.util.regex.Pattern$Loop.match(Pattern.java:4953)")
+    assert "[ab]*" in fires("stack-overflow", pasted(*trace)).fix
+    assert "localCheckpoint" in fires("stack-overflow", pasted(trace[0])).example
+
+
+@pytest.mark.parametrize(("seconds", "check"), [(3, quiet), (30, fires)])
+def test_an_executor_that_dies_as_a_cell_begins_and_costs_it_no_task_is_not_its_failure(seconds, check):
+    death = {"removed_at": START + 1000 * seconds, "removed_reason": "Command exited with code 52"}
+    snapshot = run(stage([60] * 4, 4), executors=[{}, death])
+    check("heap-oom", replace(snapshot, workload=replace(snapshot.workload, is_selection=True)))

@@ -355,9 +355,12 @@ def test_a_plain_udf_is_known_where_its_rows_travel_in_arrow(kind, title):
     assert [title in each.title for each in ta.explain(plan) if each.id == "python-udf"] == [True] * bool(title)
 
 
-@pytest.mark.parametrize(("version", "is_offered"), [("3.5.1", True), ("4.2.0", False)])
-def test_arrow_is_offered_where_it_is_not_the_default_and_its_gain_is_not_called_nothing(version, is_offered):
+@pytest.mark.parametrize(
+    ("version", "limit", "is_offered"), [("3.5.1", "1g", True), ("4.2.0", "1g", False), ("3.5.1", "30m", False)]
+)
+def test_arrow_is_offered_where_it_is_off_and_fits_and_its_gain_is_not_called_nothing(version, limit, is_offered):
     snapshot = recording("big-collect")[0][0]._predictor.snapshot
+    snapshot = replace(snapshot, conf=snapshot.conf | {"spark.driver.maxResultSize": limit})
     spans = tuple(replace(each, call=each.call.replace("collect", "toPandas")) for each in snapshot.notebook.spans)
     snapshot = replace(snapshot, spark_version=version, notebook=replace(snapshot.notebook, spans=spans))
     found = next(each for each in ta.Tuner(snapshot).diagnose() if each.id == "big-collect")

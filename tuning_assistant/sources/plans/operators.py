@@ -99,7 +99,11 @@ def _likeliest(head: Node, part: Sequence[Node], free: Sequence[Stage], *, is_ro
         rows = stage.totals.input_records or stage.totals.shuffle_read_records
         if rows and rows in counts:
             return stage
-    return None
+    # The RDD behind a DataFrame may read any number of rows.
+    is_broadcast_rdd = head.name == "BroadcastExchange" and any(
+        node.name.startswith("Scan ExistingRDD") for node in part
+    )
+    return next((stage for stage in results if is_broadcast_rdd and "withThreadLocalCaptured" in stage.name), None)
 
 
 def _reads_alike(one: Stage, other: Stage) -> bool:

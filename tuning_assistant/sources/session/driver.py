@@ -14,6 +14,7 @@ from tuning_assistant.snapshot.workload import Query
 
 _CATCH_UP_MS = 500
 _LATEST_QUERIES = 50
+_EXIT_SECONDS = 5
 
 
 class Driver(Struct, frozen=True, kw_only=True):
@@ -112,6 +113,15 @@ def left_in_jvm() -> dict[str, str]:
         return _launched_with(jvm) if jvm else {}
     except Exception:  # the JVM has gone
         return {}
+
+
+def exit_code() -> int | None:
+    """Return how the JVM that PySpark launched has ended, or is about to, as a shell would give it."""
+    try:
+        code: int = sys.modules["pyspark"].SparkContext._gateway.proc.wait(_EXIT_SECONDS)
+    except Exception:  # it still runs, or was not launched from here
+        return None
+    return code if code >= 0 else 128 - code
 
 
 class Start(NamedTuple):

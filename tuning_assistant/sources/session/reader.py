@@ -32,6 +32,7 @@ from tuning_assistant.sources.session import lines, spark_connect
 from tuning_assistant.sources.session.driver import (
     Driver,
     Start,
+    exit_code,
     glimpse_driver,
     left_in_jvm,
     read_driver,
@@ -47,6 +48,7 @@ from tuning_assistant.spark.generated import is_generated
 
 _MOST_ERROR_CHARS = 100_000
 _ENDING_SECONDS = 4
+_GONE = "Answer from Java side is empty"
 _COMPLETED_BY_SPARK = (".extraJavaOptions", "spark.driver.host", ".PYTHONPATH", ".warehouse.dir", "spark.ui.filters")
 # These explain themselves, and are about the code and not the cluster. PySpark has its own kind of the last three.
 _MISTAKES = ("AnalysisException", "ParseException", "TypeError", "ValueError", "AttributeError")
@@ -126,7 +128,9 @@ def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot
         return snapshot
     told = diagnostic_lines(f"{name}: {said}")
     if isinstance(error, ConnectionError):
-        told = ("py4j.protocol.Py4JNetworkError: Answer from Java side is empty",)
+        told = (f"py4j.protocol.Py4JNetworkError: {_GONE}",)
+    if any(_GONE in line for line in told) or not said:
+        told = (*told, *(f"The driver's JVM exited with code {code}" for code in filter(None, [exit_code()])))
     if spark and not snapshot.has_ended and not isinstance(error, OSError):  # the session may have overridden a secret
         told = without_secrets(Snapshot(source="session", conf=context_conf(spark), messages=told)).messages
     return replace(snapshot, messages=(*snapshot.messages, *told))
@@ -325,7 +329,7 @@ def before_session(where: Where, start: Start | None) -> Snapshot:
     app_id = start.app_id if start and APPLICATION_ID.fullmatch(start.app_id or "") else None
     reading = read_live(rm, None, local=local, app_id=app_id, queue=conf.get("spark.yarn.queue"))
     if (begun := with_cluster(replace(snapshot, app_id=app_id), reading.cluster)).own_application:
-        return replace(begun, missing=(note("abandoned-start", app_id=app_id), *reading.missing))
+        return replace(begun, missing=(note("abandoned-start", app_id=begun.own_application.id), *reading.missing))
     if reading.cluster:
         cluster, queue = with_placement(reading.cluster, local, queue_of(conf), snapshot.user)
         snapshot = replace(snapshot, cluster=cluster, queue=queue)

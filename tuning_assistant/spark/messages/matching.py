@@ -28,7 +28,7 @@ _SPEAKER = _pattern(
     rf"""(?P<driver> executor driver \) | am container | {_CONTAINER_ID} 000001 | error occurred while calling
         | user class threw | task serialization failed | while getting task result | driver container failed
         | thread "? (?: main | driver | dag-scheduler | task-result-getter | broadcast-exchange | serve )
-        | spark-kubernetes-driver )
+        | spark-kubernetes-driver | the driver's jvm )
     | lost task | lost executor | executorlostfailure | executor task launch | exception in task | executor with id
     | thrown from the python worker | pythonexception
     | executorbackend | container killed by yarn | (?: bad node | marked as failed ): {_CONTAINER_ID}"""

@@ -151,7 +151,8 @@ WORDINGS = {
     Kind.NOT_SERIALIZABLE: r"""task not serializable | notserializableexception | could not serialize object
         | attempting to reference sparkcontext from""",
     Kind.FILE_EXISTS: r"filealreadyexistsexception: \S{0,400}/(\.spark-staging|_temporary/|part-\d)",
-    Kind.FILES_CHANGED: r"underlying files have been updated | failed_read_file\.file_not_exist",
+    Kind.FILES_CHANGED: r"""underlying files have been updated | failed_read_file\.file_not_exist
+        | sparkfilenotfoundexception: file""",
     Kind.ACCESS_DENIED: r"""permission denied: user= | status code: 403 | 403 forbidden | does not have (?: storage
         | bigquery ) \.[\w.]{1,40}? (?: access | permission ) | permission_denied: | accessdeniedexception
         | bigqueryexception: access denied

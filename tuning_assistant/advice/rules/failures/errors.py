@@ -61,15 +61,17 @@ def stack_overflow(context: Context, errors: list[Failure]) -> Problem:
         "Calls nested too deeply, as a very long lineage, a huge expression or a regular expression can make them. "
         "Neither heap nor overhead changes the depth."
     )
-    return Problem(
-        "critical",
-        sentences(f"{victims(role, own)} overflowed a thread's stack"),
-        sentences(evidence, aftermath(context, own)),
-        f"{advice} If a loop builds the plan, cutting its lineage is the lasting cure. If it builds one expression, "
-        "such as a sum of many columns, use F.aggregate(F.array(*columns), ...) in its place.",
-        changes,
-        example="df = df.localCheckpoint()  # every few dozen turns of the loop",
+    cure = (
+        "If a loop builds the plan, cutting its lineage is the lasting cure. If it builds one expression, use "
+        "F.aggregate(F.array(*columns), ...) for a long sum, and isin() or a join for many conditions."
     )
+    example = "df = df.localCheckpoint()  # every few dozen turns of the loop"
+    if quoted(context, r"(java\.util\.regex\.Pattern)"):
+        evidence = "It was matching a regular expression. Java makes a nested call for each repeat of a group."
+        cure, example = "The lasting cure is a class of characters in place of the group, such as [ab]* for (a|b)*.", ""
+    title = sentences(f"{victims(role, own)} overflowed a thread's stack")
+    evidence = sentences(evidence, aftermath(context, own))
+    return Problem("critical", title, evidence, f"{advice} {cure}", changes, example=example)
 
 
 @failure_rule(
@@ -200,7 +202,10 @@ def driver_gone(context: Context, errors: list[Failure]) -> Problem | None:
         return None
     evidence = "Py4J found nobody at the other end. That is a consequence: the JVM had already died or been stopped."
     fix = (
-        "Restart the kernel. The cause is in the kernel's own log: an OutOfMemoryError there calls for more "
-        "spark.driver.memory, and an oom-kill in `dmesg` for less, or for a larger machine."
+        "Find the JVM's last error in the cell's output or the kernel's log, and then restart the kernel. An "
+        "OutOfMemoryError there calls for more spark.driver.memory, and an oom-kill in `dmesg` for less, or for a "
+        "larger machine."
     )
+    if quoted(context, r"(JVM exited with code 50)\b"):
+        evidence = "Spark ended the JVM over a fatal error in a thread, such as a full heap or a stack overflow."
     return Problem("critical", "Python lost its connection to the driver's JVM", evidence, fix)

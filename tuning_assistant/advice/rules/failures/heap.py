@@ -184,7 +184,7 @@ def _cure(context: Context, role: Role, own: list[Failure]) -> _Cure:
     cures = _IN_TASKS * runs_tasks + _IN_DRIVER * (role == "driver")
     if traced := next((each for each in cures if re.search(each.frames, trace)), None):
         return traced
-    if not runs_tasks:
+    if not runs_tasks or (role == "driver" and not stages_of(context, own) and quoted(context, "(collectToPython)")):
         return _RESULT
     query, ran = failed_in(context, own)
     if "ObjectHashAggregate" in query.operators or "FlatMapGroupsInPandas" in query.operators:

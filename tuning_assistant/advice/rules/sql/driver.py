@@ -8,11 +8,13 @@ from tuning_assistant.advice.places import action_of, with_lines
 from tuning_assistant.advice.rule import Context, Location, Problem, rule
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, severity_of
 from tuning_assistant.analysis.query_times import TimedQuery
+from tuning_assistant.model.containers import runs_in_driver
 from tuning_assistant.snapshot.notebook import Span
-from tuning_assistant.units import show_seconds
+from tuning_assistant.units import parse_bytes, show_seconds
 
 COLLECTED_ROWS = 10**5
 _SENDING_SECONDS = 1e-5  # at most, that a row adds to the stage which sends it
+_UNCOMPRESSED = 4  # times the size of collected rows
 HUGE_PLAN_NODES = 200
 BUILDING_SECONDS = 2.0  # a JVM's first DataFrames take up to about this long
 ARROW = "spark.sql.execution.arrow.pyspark.enabled"
@@ -37,6 +39,13 @@ _LOOP = r"^\s*(for|while)\b|reduce\("
 def _has_arrow(context: Context, timed: TimedQuery | None = None) -> bool:
     text = (timed and timed.query.settings.get(ARROW)) or context.settings.conf.get(ARROW)
     return text.lower() == "true" if text else context.settings.version >= (4, 2)
+
+
+def _outgrows_driver(context: Context, timed: TimedQuery) -> bool:
+    """Whether a result may not fit once Arrow sends it. The driver holds copies, and so does a local master's task."""
+    settings, sent = context.settings, _UNCOMPRESSED * sum(run.stage.totals.result_bytes for run in timed.runs)
+    room = settings.size_bytes("spark.driver.memory") / (8 if runs_in_driver(settings) else 4)
+    return sent > min(room, parse_bytes(settings.conf.get("spark.driver.maxResultSize", "1g"), 1) or room)
 
 
 def _python_after(context: Context, action: Span) -> list[Span]:
@@ -75,15 +84,17 @@ def big_collect(context: Context) -> Iterator[Suspect]:
         after = _python_after(context, action) if action else []
         waited = max(action.ended_at - timed.ended_at, 0) / 1000 + sum(span.seconds for span in after) if action else 0
         without_arrow = call == "toPandas" and not _has_arrow(context, timed)
+        is_tight = without_arrow and _outgrows_driver(context, timed)
+        risk = ", but the rows then travel uncompressed, and need a larger driver" * is_tight
         yield Suspect(
             root,
             waited + timed.ending_seconds + min(0.7 * root.stage_seconds, count * _SENDING_SECONDS),
             f"a {call}() brings {rows(count)} of {source(root)} to the notebook",
             "One process converts them and works on them, while the executors stand idle.",
             "Filter and aggregate in Spark, and bring back only the result."
-            + f" If pandas needs every row, {ARROW} makes the conversion much faster." * without_arrow,
+            + f" If pandas needs every row, {ARROW} makes the conversion much faster{risk}." * without_arrow,
             f"{frame(root)}.groupBy(key).agg(...).{'toPandas' if call == 'toPandas' else 'collect'}()",
-            changes={ARROW: "true"} if without_arrow else {},
+            changes={ARROW: "true"} if without_arrow and not is_tight else {},
             made_by=("(?!)",),
         )
 

@@ -49,9 +49,10 @@ RULES = (
         "files-changed",
         Kind.FILES_CHANGED,
         "A file that Spark had listed was gone when a task came to read it",
-        "Something rewrote the table after the DataFrame was made. Often the job overwrites the path that it reads.",
-        "Write to another path than the one that is read. If another job rewrote it, run REFRESH "
-        "TABLE or read it again.",
+        "Something rewrote the table after the DataFrame was made. A job that overwrites the path that it reads "
+        "deletes its own input first, and that data is then lost.",
+        "Read the table again or, if this job overwrote its input, restore that and write to another path. For a table "
+        "in the catalog, run REFRESH TABLE first.",
     ),
     known_rule(
         "retry-collides",
