@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+import tuning_assistant as ta
 from tests.advice.rules.runs import START, run, stage
 from tuning_assistant.advice.running import Follower
 from tuning_assistant.model.work.finish import time_left
@@ -51,3 +52,8 @@ def test_a_result_that_does_not_arrive_is_told_while_the_cell_runs(fetching_ms, 
     now = partway(run(stage([40], 2)), 80, 0, 1)
     work = replace(now.workload, stages=(replace(now.workload.stages[0], fetching_ms=fetching_ms),))
     assert ("run out of heap" in running_cell(Follower().progress(replace(now, workload=work)), 80)) == is_told
+
+
+def test_no_time_is_predicted_for_work_of_which_no_task_has_ended():
+    plan = ta.Tuner(partway(run(stage([40] * 8, 2)), 30, 0, 2)).what_if({"spark.executor.instances": 8})
+    assert "No task has ended in 30 s" in repr(plan) and "→" not in repr(plan)

@@ -74,6 +74,8 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
             *(outside + each for each in (plan.runtime.seconds, plan.runtime.low, plan.runtime.high)), word="likely "
         )
 
+    if not prediction.snapshot.work.has_ended_task:
+        return f"{took}. No task has ended, so no time can be predicted."
     if prediction.changes_anything:
         if prediction.runtime and sentences.is_unpredictable(prediction):
             return f"{took}. {sentences.caveats(prediction)[0]}"

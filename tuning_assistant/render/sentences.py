@@ -128,6 +128,8 @@ def run_time(prediction: Prediction) -> str | None:
         return None
     if prediction.saw_failure:
         return f"The run failed after {show_seconds(runtime.observed)}, so the time of a whole one is not known"
+    if not prediction.snapshot.work.has_ended_task:
+        return f"No task has ended in {show_seconds(runtime.observed)}, so the time of a whole run is not known"
     observed = f"Run time {show_seconds(runtime.observed)}"
     if is_unpredictable(prediction) or not prediction.changes_anything:
         return observed
@@ -199,7 +201,7 @@ def cost(prediction: Prediction) -> str | None:
     then, now = (f"{cores:{form}} core-hours and {gib:{form}} GiB-hours" for cores, gib in hours)
     if prediction.origin:
         return f"While jobs run, executors would hold {then}."
-    if planned == today or prediction.saw_failure:
+    if planned == today or prediction.saw_failure or not prediction.snapshot.work.has_ended_task:
         return f"While jobs ran, executors held {now}."
     return f"While jobs run, executors would hold {then} (today {now})."
 

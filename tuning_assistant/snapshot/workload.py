@@ -321,6 +321,10 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [executor for executor in self.executors if executor.removed_at is None]
 
     @property
+    def has_ended_task(self) -> bool:
+        return any(stage.completed_tasks or stage.failed_tasks for stage in self.stages)
+
+    @property
     def uses_cache(self) -> bool:
         return any(stage.cached_by is not None or stage.cached_rdds for stage in self.stages)
 
