@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 import tuning_assistant as ta
+from tests.advice.rules.runs import run, stage
 from tuning_assistant.advice.recommender import shapes
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.snapshot.facts import Snapshot
@@ -160,3 +161,10 @@ def test_a_queue_that_is_like_none_of_several_is_not_guessed():
     assert (tuner.diagnose()[0].id, tuner.diagnose()[0].changes) == ("cannot-start", {})
     with pytest.raises(ta.TuningError, match=r"root\.default, root\.other"):
         tuner.recommend()
+
+
+def test_a_heap_that_just_misses_the_nodes_is_trimmed():
+    conf = {"spark.executor.instances": "8", "spark.executor.memory": "30g", "spark.yarn.unmanagedAM.enabled": "true"}
+    snapshot = run(stage([30] * 640, 16), conf=conf, nodes=2, executors=2, cores=8)
+    plan = ta.Tuner(snapshot).recommend("fastest")
+    assert plan.grant.slots == 32  # every vcore, where two executors of 33 GiB do not fit a node of 64

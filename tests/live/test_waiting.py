@@ -16,10 +16,12 @@ SETUP = """
 import os, signal, threading, time
 import ipywidgets, tuning_assistant as ta
 from pyspark.sql import SparkSession
+from tuning_assistant.notebook.dashboard.widget import latest_dashboard
 
 def start(queue, heap="512m"):
     builder = SparkSession.builder.config("spark.executor.instances", 1).config("spark.executor.memory", heap)
-    return builder.config("spark.yarn.queue", queue).getOrCreate()
+    builder = builder.config("spark.executor.extraJavaOptions", f"-Dqueue={queue} -Ddb.password=Hunter2Secret9")
+    return builder.master("yarn").config("spark.yarn.queue", queue).getOrCreate()
 
 def interrupt_once_shown(words):
     for _ in range(300):
@@ -53,15 +55,18 @@ def test_each_failed_start_is_judged_by_its_own_settings(kernel):
     with pytest.raises(CellError, match="unknown queue"):
         kernel.run("start('defualt')")
     assert first_finding(kernel)["changes"] == {"spark.yarn.queue": "root.default"}
-    assert '"spark.executor.memory", "512m"' in kernel.value("ta.attach().recommend().export()")
+    cell = kernel.value("ta.attach().recommend().export()")
+    assert '"spark.executor.memory", "512m"' in cell and "spark.executor.extraJavaOptions" in cell
+    assert "Hunter2" not in cell and "add-opens" not in cell
 
 
-def test_a_waiting_start_is_explained_while_it_waits_and_after_an_interrupt(lab, kernel):
+def test_a_waiting_restart_is_explained_while_it_waits_and_after_an_interrupt(lab, kernel):
+    kernel.run("spark = SparkSession.builder.master('local[1]').getOrCreate()")
     kernel.run("threading.Thread(target=interrupt_once_shown, args=['applications at once'], daemon=True).start()")
     with pytest.raises(CellError, match=r"KeyboardInterrupt|Py4J"):
-        kernel.run("%%tune\nstart('etl')", 60)
+        kernel.run("%%tune\nspark.stop()\nstart('etl')", 60)
     (waiting,) = lab.applications()
-    assert f"yarn application -kill {waiting['id']}" in kernel.value("ta.attach().what_if().export()")
+    assert f"yarn application -kill {waiting['id']}" in kernel.value("latest_dashboard().plan.export()")
     lifted = first_finding(kernel)["yarn"]
     assert lifted == {"yarn.scheduler.capacity.root.etl.max-parallel-apps": "1"}
     assert kernel.value(f"ta.attach().what_if(yarn={lifted}).grant.executors") == 1

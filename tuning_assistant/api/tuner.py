@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.advice.diagnosis import diagnose, explain_text
 from tuning_assistant.advice.difference import difference
+from tuning_assistant.advice.recommender.choice import GOALS
 from tuning_assistant.advice.summary import summarise
 from tuning_assistant.analysis.query_times import time_queries
 from tuning_assistant.api import locate
@@ -97,7 +98,9 @@ class Tuner:
 
         >>> sample.recommend("fastest", data_scale=100, cluster=ta.describe(nodes=[...], dataproc="2.2"))
         """
-        if self._predictor.today_if_accepted is None and (mended := so_that_it_starts(diagnose(self._predictor))):
+        is_plain = goal in GOALS and (workers, data_scale, growing, cluster) == (None, 1, None, None)
+        is_refused = is_plain and self._predictor.today_if_accepted is None
+        if is_refused and (mended := so_that_it_starts(diagnose(self._predictor))):
             return Plan(mended)
         start = self.what_if(workers=workers, data_scale=data_scale, growing=growing, cluster=cluster)._prediction
         if start.origin:

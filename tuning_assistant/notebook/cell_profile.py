@@ -80,7 +80,9 @@ class CellProfile:
             if (seen := watcher.last_seen()) is None:
                 raise
             snapshot = seen
-        if spark is None and (seen := watcher.last_seen()):  # the cell stopped its session
+        if (
+            spark is None and not snapshot.abandoned_start and (seen := watcher.last_seen())
+        ):  # the cell stopped its session
             snapshot = seen
         elif snapshot.has_ended and snapshot.workload is None and (seen := watcher.last_seen()):
             snapshot = replace(snapshot, workload=seen.workload, missing=seen.missing, queue=seen.queue, user=seen.user)

@@ -312,8 +312,10 @@ def _cause(prediction: Prediction) -> str:
 
 
 def _culprit(ceiling: Ceiling, prediction: Prediction) -> str:
-    if ceiling.limit == "tasks" and (ratio := prediction.settings.number(RATIO)) < 1:
-        return f"the allocation ratio of {ratio:g}"
+    if ceiling.limit == "tasks" and (ratio := prediction.settings.number(RATIO)) < 1 and prediction.replayer:
+        tasks = prediction.replayer.peak_tasks(prediction.settings) or 0
+        if tasks > prediction.grant.slots:
+            return f"the allocation ratio of {ratio:g}"
     if ceiling.limit == "queue-max" and ceiling.resource:
         return "the queue's memory" if ceiling.resource == "memory" else "the queue's core count"
     return _CULPRITS.get(ceiling.limit, f"the {ceiling.limit} limit")

@@ -110,9 +110,9 @@ class QueueTree:
         raise SettingError(f"There is no leaf queue {name!r:.80}. Choose one of {listed(leaves)}.{hint}")
 
     def meant_by(self, name: str) -> str | None:
-        """Return the path of the one leaf whose name is much like this one, or of the only leaf."""
-        paths = [queue.path for queue in self.cluster.queues if queue.leaf]
-        last = name.rpartition(".")[2].lower()
+        """Return the path of the one leaf under this name's parent that is much like it, or of the only one."""
+        parent, _, last = name.lower().rpartition(".")
+        paths = [each.path for each in self.cluster.queues if each.leaf and each.parent.lower().endswith(parent)]
         alike = [path for path in paths if difflib.get_close_matches(last, [path.rpartition(".")[2].lower()])]
         return next((each[0] for each in (alike, paths) if len(each) == 1), None)
 

@@ -124,4 +124,5 @@ def test_cores_that_are_too_few_for_a_task_run_none():
     problem = fires("task-cpus", reserved)
     assert problem.changes == {"spark.task.cpus": "1"} and "1 of each executor's 3 cores" in problem.evidence
     assert ta.Tuner(reserved).what_if(problem.changes).runtime.seconds == pytest.approx(6 * 30, rel=0.15)
+    quiet("task-cpus", replace(reserved, conf=reserved.conf | {"spark.task.resource.gpu.amount": "1"}))
     quiet("task-cpus", run(stage([30] * 4, 4), cores=3, conf={"spark.task.cpus": "2"}, nodes=4))

@@ -332,7 +332,10 @@ def test_python_memory_that_stays_in_the_container_is_not_added_to_the_overhead(
 def test_a_regular_expression_that_overflows_the_stack_is_not_told_to_checkpoint():
     trace = ("java.lang.StackOverflowError", "\tat java.base/java.util.regex.Pattern$Loop.match(Pattern.java:4953)")
     assert "[ab]*" in fires("stack-overflow", pasted(*trace)).fix
-    assert "localCheckpoint" in fires("stack-overflow", pasted(trace[0])).example
+    assert (
+        "localCheckpoint"
+        in fires("stack-overflow", pasted(*trace, "\tat org.apache.spark.sql.catalyst.trees.TreeNode.foreach")).example
+    )
 
 
 @pytest.mark.parametrize(("seconds", "check"), [(3, quiet), (30, fires)])

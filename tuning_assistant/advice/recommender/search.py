@@ -59,7 +59,7 @@ class Search:
         if self.today.is_local:  # executor settings do nothing there
             partitions = self._partitions({}, self.today)
             return [each for each in (*found, partitions and self.attempt(partitions)) if each]
-        prompt = demand.unthrottled(self.today.settings) if self.goal == "fastest" else {}
+        prompt = demand.unthrottled(self.today.settings) if self.goal != "cheapest" else {}
         for cores in shapes.core_choices(self.today):
             kept = shapes.keeping_memory(self.today, cores) | prompt
             # A cache's share of each executor depends on their number, so the need is taken at the full count.

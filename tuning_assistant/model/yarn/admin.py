@@ -101,9 +101,12 @@ def _ladders(scheduler: Scheduler, binding: Sequence[str]) -> dict[str, list[str
         start, name = (FAIR, "maxRunningApps") if fair else (CAPACITY, "max-parallel-apps")
         places = {queue.path: queue.max_running for queue in scheduler.chain}
         places[f"user.{scheduler.user}"] = limits.get(scheduler.user, limits.get(""))
+        in_all = max(
+            len(cluster.applications), sum(each.running + each.waiting + each.parked for each in cluster.queues)
+        )
         for place, most in places.items():
             if most is not None:
-                ladders[f"{start}{place}.{name}"] = [str(n) for n in range(most + 1, len(cluster.applications) + 2)]
+                ladders[f"{start}{place}.{name}"] = [str(n) for n in range(most + 1, in_all + 2)]
     return ladders
 
 

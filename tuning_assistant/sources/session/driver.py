@@ -15,6 +15,7 @@ from tuning_assistant.snapshot.workload import Query
 _CATCH_UP_MS = 500
 _LATEST_QUERIES = 50
 _EXIT_SECONDS = 5
+_SET_BY_SPARK = ("spark.driver.host", "spark.executorEnv.PYTHONPATH", "spark.ui.filters")  # while it starts
 
 
 class Driver(Struct, frozen=True, kw_only=True):
@@ -65,7 +66,6 @@ def _read(spark: Any) -> Driver:
     session = fetch(spark._jsparkSession.conf().getAll())
     entries = jvm.org.apache.spark.internal.config.ConfigEntry
     differing = [key for key, value in session.items() if started_with.get(key) != value]
-    has_module_options = tuple(map(int, context.version.split(".")[:2])) >= (3, 3)
     return Driver(
         version=context.version,
         app_id=context.applicationId,
@@ -82,10 +82,13 @@ def _read(spark: Any) -> Driver:
         launched_with=_launched_with(jvm),
         hadoop=_hadoop_keys(jvm, java_context),
         environ=fetch(jvm.System.getenv()),
-        own_java_options=(
-            jvm.org.apache.spark.launcher.JavaModuleOptions.defaultModuleOptions() if has_module_options else ""
-        ),
+        own_java_options=_own_java_options(jvm, context.version),
     )
+
+
+def _own_java_options(jvm: Any, version: str) -> str:
+    has_module_options = tuple(map(int, version.split(".")[:2])) >= (3, 3)
+    return jvm.org.apache.spark.launcher.JavaModuleOptions.defaultModuleOptions() if has_module_options else ""
 
 
 def glimpse_driver(spark: Any, hadoop: dict[str, str]) -> Driver:
@@ -129,19 +132,25 @@ class Start(NamedTuple):
 
     conf: dict[str, str]
     app_id: str | None  # while it still waits or runs; None if it failed
+    own_java_options: str
 
 
 def unfinished_start() -> Start | None:
     """An interrupt ends only Python's wait: the JVM goes on starting the session. This uses plain getters alone."""
     try:
-        jvm = sys.modules["pyspark"].SparkContext._jvm
+        pythons = sys.modules["pyspark"].SparkContext
+        if getattr(pythons._active_spark_context, "_jsc", None):
+            return None
+        jvm = pythons._jvm
         contexts = getattr(getattr(jvm.org.apache.spark, "SparkContext$"), "MODULE$")
         being_made = contexts.getClass().getDeclaredField("contextBeingConstructed")
         being_made.setAccessible(True)
         context = (contexts.getActive() if contexts.getActive().isDefined() else being_made.get(contexts)).get()
         conf = {pair._1(): pair._2() for pair in context.conf().getAll()}
+        conf |= {key: jvm.System.getProperty(key) for key in _SET_BY_SPARK}
         backend = None if context.isStopped() else context.schedulerBackend()
-        return Start(conf, backend and backend.applicationId())
+        given = {key: value for key, value in conf.items() if value is not None}
+        return Start(given, backend and backend.applicationId(), _own_java_options(jvm, context.version()))
     except Exception:  # there is no JVM, or no such start
         return None
 

@@ -39,7 +39,12 @@ from tuning_assistant.sources.session.driver import (
     read_query_settings,
     unfinished_start,
 )
-from tuning_assistant.sources.session.settings import session_facts, settings_in_effect, with_query_settings
+from tuning_assistant.sources.session.settings import (
+    session_facts,
+    settings_asked,
+    settings_in_effect,
+    with_query_settings,
+)
 from tuning_assistant.sources.spark.listing import with_file_sizes
 from tuning_assistant.sources.yarn.container_logs import last_words
 from tuning_assistant.sources.yarn.description import with_placement
@@ -49,7 +54,6 @@ from tuning_assistant.spark.generated import is_generated
 _MOST_ERROR_CHARS = 100_000
 _ENDING_SECONDS = 4
 _GONE = "Answer from Java side is empty"
-_COMPLETED_BY_SPARK = (".extraJavaOptions", "spark.driver.host", ".PYTHONPATH", ".warehouse.dir", "spark.ui.filters")
 # These explain themselves, and are about the code and not the cluster. PySpark has its own kind of the last three.
 _MISTAKES = ("AnalysisException", "ParseException", "TypeError", "ValueError", "AttributeError")
 
@@ -129,7 +133,7 @@ def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot
     told = diagnostic_lines(f"{name}: {said}")
     if isinstance(error, ConnectionError):
         told = (f"py4j.protocol.Py4JNetworkError: {_GONE}",)
-    if any(_GONE in line for line in told) or not said:
+    if any(_GONE in line for line in told) or (name == "Py4JJavaError" and not said):
         told = (*told, *(f"The driver's JVM exited with code {code}" for code in filter(None, [exit_code()])))
     if spark and not snapshot.has_ended and not isinstance(error, OSError):  # the session may have overridden a secret
         told = without_secrets(Snapshot(source="session", conf=context_conf(spark), messages=told)).messages
@@ -306,11 +310,9 @@ def _files_of(rm: Endpoint | None) -> LocalConf:
 
 def before_session(where: Where, start: Start | None) -> Snapshot:
     """Return what the next session would get, with the settings of a start that failed or is still under way."""
-    left = start.conf if start else left_in_jvm()
+    left = settings_asked(start) if start else left_in_jvm()
     defaults, local = NOTEBOOK_CONF | _spark_defaults(os.environ), local_conf(os.environ)
     own = {key: value for key, value in left.items() if value != defaults.get(key) and not is_generated(key, left)}
-    if start:  # Spark has added to these
-        own = {key: value for key, value in own.items() if not key.endswith(_COMPLETED_BY_SPARK)}
     conf = defaults | own
     snapshot = Snapshot(
         source="session",

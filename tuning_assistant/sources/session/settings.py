@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.snapshot.facts import ASSUMED_SPARK, Session
 from tuning_assistant.snapshot.workload import Query, Workload
-from tuning_assistant.sources.session.driver import Driver
+from tuning_assistant.sources.session.driver import Driver, Start
 from tuning_assistant.spark.catalog import CURRENT_KEYS, SETTINGS, Effect, effect_of
 from tuning_assistant.spark.generated import is_generated
 from tuning_assistant.spark.settings import Settings
@@ -41,7 +41,7 @@ def settings_in_effect(driver: Driver) -> tuple[dict[str, str], dict[str, str]]:
             late[key] = asked
 
     _trust_profile(conf, driver.executor_profile)
-    if options := _users_java_options(conf.pop("spark.executor.extraJavaOptions", ""), conf, driver):
+    if options := _users_java_options(conf.pop("spark.executor.extraJavaOptions", ""), conf, driver.own_java_options):
         conf["spark.executor.extraJavaOptions"] = options
     return conf, late
 
@@ -116,10 +116,19 @@ def _as_typed(key: str, conf: Mapping[str, str], driver: Driver) -> tuple[str | 
     """Spark puts Java options of its own before the user's."""
     if not key.endswith("JavaOptions"):
         return ()
-    return driver.launched_with.get(key), _users_java_options(conf[key], conf, driver)
+    return driver.launched_with.get(key), _users_java_options(conf[key], conf, driver.own_java_options)
 
 
-def _users_java_options(options: str, conf: Mapping[str, str], driver: Driver) -> str:
+def settings_asked(start: Start) -> dict[str, str]:
+    """Return the settings of an unfinished start, without what Spark has added to them."""
+    conf = {key: value for key, value in start.conf.items() if not is_generated(key, start.conf)}
+    for key in ("spark.driver.extraJavaOptions", "spark.executor.extraJavaOptions"):
+        if options := _users_java_options(conf.pop(key, ""), conf, start.own_java_options):
+            conf[key] = options
+    return conf
+
+
+def _users_java_options(options: str, conf: Mapping[str, str], own_options: str) -> str:
     options = re.sub(r"^-Djava\.net\.preferIPv6Addresses=\w+ ?", "", options)
-    options = options.removeprefix(driver.own_java_options).strip()
+    options = options.removeprefix(own_options).strip()
     return options.removeprefix(conf.get("spark.executor.defaultJavaOptions", "")).strip()

@@ -91,7 +91,7 @@ class Watcher:
         return (note("samples-missed", count=self._failures, looks=self._looks, reason=self._reason),)
 
     def start(self) -> None:
-        """The driver is read here and now. The thread keeps to HTTP, so that it can never hold the cell up."""
+        """The driver is read here and now. The thread keeps to HTTP and plain getters, so that it holds nothing up."""
         with contextlib.suppress(SourceError):
             if self._spark is not None:
                 self._target, self.latest = reader.before_cell(self._spark, self._where)
@@ -139,7 +139,7 @@ class Watcher:
         if spark is not self._spark:
             self._target, self.latest = reader.during_cell(spark, self._where)
             self._spark, self._reader, self.tails = spark, None, {}
-        if spark is None:
+        if reader.started_session() is None:
             self._ask("start", self._read_start)
         if (target := self._target) is None or self.latest is None:
             return
@@ -155,8 +155,10 @@ class Watcher:
 
     def _read_start(self) -> None:
         """Read what a session that the cell is starting waits for."""
-        start = unfinished_start()
-        self.latest = reader.before_session(self._where, start) if start and start.app_id else None
+        if (start := unfinished_start()) and start.app_id:
+            self._target, self.latest = None, reader.before_session(self._where, start)
+        elif self._target is None:
+            self.latest = None
 
     def _glance(self, target: Target) -> None:
         snapshot = self.latest

@@ -66,7 +66,7 @@ def stack_overflow(context: Context, errors: list[Failure]) -> Problem:
         "F.aggregate(F.array(*columns), ...) for a long sum, and isin() or a join for many conditions."
     )
     example = "df = df.localCheckpoint()  # every few dozen turns of the loop"
-    if quoted(context, r"(java\.util\.regex\.Pattern)"):
+    if quoted(context, r"(java\.util\.regex\.Pattern)") and not quoted(context, r"(catalyst\.trees\.TreeNode)"):
         evidence = "It was matching a regular expression. Java makes a nested call for each repeat of a group."
         cure, example = "The lasting cure is a class of characters in place of the group, such as [ab]* for (a|b)*.", ""
     title = sentences(f"{victims(role, own)} overflowed a thread's stack")

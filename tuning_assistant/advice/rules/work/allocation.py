@@ -92,11 +92,14 @@ def throttled_requests(context: Context) -> Problem | None:
         return None
     told = {key: context.settings.text(key) for key in changes}
     what = f"for only {context.settings.number(RATIO):.0%} of the executors that its tasks could use"
+    if RATIO not in changes or (len(changes) > 1 and context.today.observed_slots < context.today.grant.slots):
+        what = "for more executors only after tasks have waited a long time"
     return Problem(
         severity,
-        f"Spark asks {what if RATIO in changes else 'for more executors only after tasks have waited a long time'}",
+        f"Spark asks {what}",
         f"That comes from {assignments(told)}. The work had at most {counted(context.today.observed_slots, 'slot')}.",
-        f"Set {assignments(changes)}, as Spark does by default. You then hold more of the queue, for less time.",
+        f"Set {assignments(changes)}, as Spark does by default. You then hold more of the queue, for less time."
+        + f" Keep {MAXIMUM} at {room}, which the nodes have cores for." * (MAXIMUM in after.changes),
         after.changes,
         explains=tuple(("slow-start", run.stage.id) for run in context.stage_runs),
     )
@@ -111,7 +114,14 @@ def throttled_requests(context: Context) -> Problem | None:
 )
 def reserved_cores(context: Context) -> Problem | None:
     each, today = context.settings.integer(_TASK_CPUS), context.today
-    if each == 1 or today.is_local or not (after := context.predict({_TASK_CPUS: "1"})) or not _worth(context, after):
+    has_gpu = any(key.startswith("spark.task.resource.") for key in context.settings.conf)  # which limits tasks too
+    if (
+        each == 1
+        or has_gpu
+        or today.is_local
+        or not (after := context.predict({_TASK_CPUS: "1"}))
+        or not _worth(context, after)
+    ):
         return None
     if after.memory and today.memory and len(after.memory.warnings) > len(today.memory.warnings):
         return None

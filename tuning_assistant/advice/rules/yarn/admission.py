@@ -185,7 +185,11 @@ def _unknown_queue(snapshot: Snapshot) -> Problem | None:
         if meant := tree.meant_by(snapshot.queue):
             changes: Changes = {QUEUE: tree.accepted_name(meant)}
             return Problem(
-                "critical", "The application cannot start", str(error), f"Set {assignments(changes)}.", changes
+                "critical",
+                "The application cannot start",
+                str(error),
+                f"If you may use it, set {assignments(changes)}.",
+                changes,
             )
         fix = f"In the session's builder, set {QUEUE} to one of those. A leaf queue is one with no queues under it."
         return Problem("critical", "The application cannot start", str(error), fix)

@@ -127,6 +127,7 @@ def other_queue(context: Context) -> str:
     if cluster is None:
         return ""
     tree, leaves = QueueTree(cluster), [queue for queue in cluster.queues if queue.leaf and not queue.template]
+    leaves.sort(key=lambda queue: queue.quota("").used.memory_mb - tree.guaranteed(queue.path, "").memory_mb)
     plans = filter(None, (context.predict({QUEUE: tree.accepted_name(each.path)}) for each in leaves[:_QUEUES_TRIED]))
     best = max(plans, key=lambda plan: plan.grant.executors, default=today)
     if best.grant.executors <= today.grant.executors:
