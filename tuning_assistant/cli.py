@@ -236,3 +236,7 @@ def _print(text: str) -> None:
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.buffer.write(f"{shown}\n".encode(sys.stdout.encoding, errors="replace"))
         sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -49,7 +49,8 @@ def literal(text: str) -> str:
 
 def preconditions(prediction: Prediction) -> list[str]:
     """Return comment lines on what someone else must do before the grant holds."""
-    lines = [line for text in _cautions(prediction) for line in _with_command(text)]
+    first = worded(filter(None, [prediction.snapshot.abandoned_start]))
+    lines = [line for text in (*first, *_cautions(prediction)) for line in _with_command(text)]
     if prediction.yarn:
         lines += comment("Needs an administrator first, to set these in YARN (see the admin export):")
         lines += [f"#   {one_line(f'{key}={value}')}" for key, value in prediction.yarn.items()]
@@ -70,8 +71,8 @@ def needs(prediction: Prediction) -> list[str]:
 
 
 def _cautions(prediction: Prediction) -> list[str]:
-    told = worded(filter(None, [prediction.snapshot.abandoned_start, prediction.other_sample]))
-    return [*sentences.misspelt(prediction), *[_ELSEWHERE] * bool(prediction.origin), *told]
+    resampled = worded(filter(None, [prediction.other_sample]))
+    return [*sentences.misspelt(prediction), *[_ELSEWHERE] * bool(prediction.origin), *resampled]
 
 
 def _resize(prediction: Prediction) -> str:

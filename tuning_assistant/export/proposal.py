@@ -8,7 +8,7 @@ from tuning_assistant.advice.rule import Problem
 from tuning_assistant.advice.rules import rules_on
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import yarn
-from tuning_assistant.model.neighbours import rooms_for_others
+from tuning_assistant.model.neighbours import borrowers, rooms_for_others
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.render import sentences
 from tuning_assistant.snapshot.cluster import NOTHING, Cluster, Resources
@@ -181,6 +181,11 @@ def _why_nothing(prediction: Prediction) -> str:
     if not limits:
         return "Nothing is needed from an administrator: no YARN limit stops this plan."
     if limits & {"node-memory", "node-vcores"}:
+        if others := sorted(borrowers(prediction))[:_OTHERS_LISTED]:
+            return (
+                f"The nodes are full, and this queue gets less than its guarantee. Preemption in {listed(others)}, or "
+                "a lower maximum there, would give it back."
+            )
         return "No queue setting would help: the nodes are full. That takes more workers, or smaller executors."
     if "max-allocation" in limits:
         return "No queue setting would help: no node has room for such a container."

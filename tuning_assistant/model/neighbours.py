@@ -21,6 +21,16 @@ def other_applications(prediction: Prediction) -> list[Application]:
     return sorted(prediction.cluster.applications, key=lambda app: (app.queue != path, -app.used.memory_mb))
 
 
+def borrowers(prediction: Prediction) -> set[str]:
+    """Return the other queues in use, if this one gets an executor less than its guarantee."""
+    if prediction.allocation is None:
+        return set()
+    room, grant = prediction.allocation.queue, prediction.grant
+    used_mb = (room.used_by_user + room.used_by_others).memory_mb + grant.used_mb
+    is_owed = used_mb + grant.container_mb <= room.guaranteed.memory_mb
+    return {app.queue for app in other_applications(prediction) if is_owed and app.used.memory_mb} - {room.path}
+
+
 def neighbours(prediction: Prediction, most: int) -> list[Neighbour]:
     cluster = prediction.cluster
     if cluster is None:

@@ -33,7 +33,14 @@ from tuning_assistant.sources.session.reader import Where, active_session
 from tuning_assistant.store import history
 
 _RUNS_RECALLED = 30
-_FAILED_MARK = {"text/html": '<div class="ta-failed-cell" hidden></div>'}  # for the dashboard's stylesheet
+# This lifts a failed cell's dashboard or findings above Spark's log, whose traces run to many screens.
+_FAILED_MARK = {
+    "text/html": """<div class="ta-failed-cell" hidden></div><style>
+.jp-OutputArea:has(.ta-failed-cell) { display: flex; flex-direction: column; }
+.jp-OutputArea:has(.ta-failed-cell) > .jp-OutputArea-child { flex: none; }
+.jp-OutputArea:has(.ta-failed-cell) > .jp-OutputArea-child:has(.ta-root, .ta-finding) { order: -1; }
+</style>"""
+}
 
 
 class _Recalled(NamedTuple):

@@ -1,7 +1,7 @@
 """The verdict, and the other plain sentences about a prediction."""
 
 from tuning_assistant.model.assumptions import deciding
-from tuning_assistant.model.demand import RATIO
+from tuning_assistant.model.demand import RATIO, unthrottled
 from tuning_assistant.model.grant import Grant
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work import CAVEAT, Runtime, StagePlan
@@ -300,6 +300,8 @@ def _cause(prediction: Prediction) -> str:
     binding = [ceiling for ceiling in grant.ceilings if ceiling.limit in grant.binding]
     own = {"requested", "max-executors"} & {*grant.binding}
     culprits = [_culprit(ceiling, prediction) for ceiling in binding if ceiling.limit not in own]
+    if not culprits and unthrottled(prediction.settings).keys() - {RATIO}:
+        return "A long backlog time-out makes Spark slow to ask for them."
     if not culprits:
         room = prediction.allocation.room - grant.executors if prediction.allocation else 0
         above = ", above your own maximum" if "max-executors" in own else ""

@@ -299,6 +299,9 @@ def test_workers_that_are_out_of_service_are_named_where_the_others_are_full():
     assert problem.severity == "warning" and "2 of the 6 workers" in problem.title and "get 95" in problem.evidence
     quiet("nodes-out", on_cluster(described(), unusable_nodes=2))
     quiet("nodes-out", described(executors=500))
+    first, *others = described()._predictor.cluster.nodes
+    leaving = on_cluster(described(executors=500), nodes=(replace(first, draining=True), *others))
+    assert fires("nodes-out", leaving).title == "1 of the 4 workers is being decommissioned"
 
 
 def test_labelled_nodes_are_offered_only_if_they_hold_more():
@@ -340,3 +343,27 @@ def test_an_interrupted_start_that_has_come_up_is_told_in_place_of_the_error_tha
     assert fires("abandoned-start", abandoned).example.endswith(running.app_id)
     assert "second-context" not in [each.id for each in ta.Tuner(abandoned).diagnose()]
     quiet("abandoned-start", replace(running, messages=refused))
+
+
+@pytest.mark.parametrize(("heap", "overhead"), [("512m", "8g"), ("8g", "8g"), ("1g", "7g")])
+def test_the_fix_for_a_large_overhead_fits(heap, overhead):
+    tuner = described((4, 6144, 2), heap=heap, conf={"spark.executor.memoryOverhead": overhead})
+    assert tuner.what_if(fires("max-allocation", tuner).changes).grant.executors == 1
+
+
+def test_a_queue_under_its_guarantee_is_told_that_others_have_borrowed():
+    halves = {"root.queues": "default,other", "root.default.capacity": 50, "root.other.capacity": 50}
+    borrower = ta.Tenant(user="etl", queue="other", memory_mb=200 * 1024, containers=50)
+    tuner = described(
+        yarn={CAPACITY + key: value for key, value in halves.items()}, executors=30, applications=[borrower]
+    )
+    assert "guaranteed 128 GiB" in (fix := fires("other-tenants", tuner).fix) and "administrator" in fix
+    assert "Preemption in" in tuner.what_if().export("admin")
+
+
+def test_a_waiting_application_is_judged_by_the_am_that_yarn_reports():
+    waiting = recording("am-limit").before
+    apps = [replace(app, am=app.am * 3) if app.id == waiting.app_id else app for app in waiting.cluster.applications]
+    tuner = ta.Tuner(replace(waiting, cluster=replace(waiting.cluster, applications=tuple(apps))))
+    (value,) = fires("am-limit", tuner).yarn.values()
+    assert f"<value>{value}</value>" in tuner.what_if().export("admin")

@@ -131,7 +131,7 @@ def reserved_cores(context: Context) -> Problem | None:
         "info",
         f"Each task reserves {each} cores, so an executor runs only {cores // each:,} at once",
         f"{_TASK_CPUS} is {each}.{spare}",
-        "Set it to 1, unless your tasks run several threads, as in training a model, or need the memory.",
+        f"Set {_TASK_CPUS}=1, unless your tasks run several threads, as in training a model, or need the memory.",
         after.changes,
     )
 

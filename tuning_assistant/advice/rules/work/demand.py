@@ -30,6 +30,7 @@ from tuning_assistant.advice.stakes import (
     weigh_each,
 )
 from tuning_assistant.analysis.stage_runs import FEW_TASKS_SHARE, StageRun
+from tuning_assistant.model.demand import RATIO
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.model.work.shuffles import PYTHON_SECONDS, keeps_state
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES
@@ -249,6 +250,8 @@ def _never_asked(context: Context) -> Problem | None:
     """Explain a cluster that dynamic allocation leaves empty, where the tasks are too short for that to cost much."""
     today, runs = context.today, context.stage_runs
     if not runs or today.grant.binding != ("tasks",) or any(reads_whole_files(context, run) for run in runs):
+        return None
+    if context.settings.number(RATIO) < 1:  # then it is not for lack of tasks
         return None
     run = max(runs, key=lambda run: run.own_seconds)
     short = run.shortfall[1] < INFO_SECONDS and run.median_seconds - run.warm_up_seconds >= INFO_SECONDS

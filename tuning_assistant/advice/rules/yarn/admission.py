@@ -17,15 +17,17 @@ from tuning_assistant.errors import SettingError
 from tuning_assistant.model import yarn
 from tuning_assistant.model.containers import am_container, executor_container, in_cluster_mode
 from tuning_assistant.model.neighbours import other_applications
+from tuning_assistant.model.ownership import owner_of
 from tuning_assistant.model.packing import largest_heap_mb
 from tuning_assistant.model.prediction import QUEUE
-from tuning_assistant.snapshot.cluster import Resources
+from tuning_assistant.snapshot.cluster import Application, Resources
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.spark.settings import Changes, Settings
 from tuning_assistant.units import MIB, counted, show_mb, spell_size, uncapitalised
 from tuning_assistant.yarn_config.tree import QueueTree, lineage
 
 LEAST_DRIVER_SHARE = 0.5  # of its heap: what a cut to fit the AM limit must leave
+_LEAST_HEAP_MB = 512
 _DRIVER_HEAP = "spark.driver.memory"
 _TOO_LARGE = "YARN refuses containers of this size"
 _SMALLER = "Ask for a container that fits. Only an administrator can raise the maximum, and no further than a node."
@@ -84,9 +86,6 @@ def am_limit(context: Context) -> Problem | None:
     own, allocation = context.snapshot.own_application, context.allocation
     request, cluster = context.today.request, context.today.cluster
     assert cluster
-    if own and not own.admitted and not own.unmanaged:  # YARN knows its AM's size, even where its settings are unread
-        request = replace(request, am=own.am)
-        allocation = yarn.allocate(cluster, request)
     if allocation.blocked and (ceiling := allocation.binding_ceilings.get("am-limit")):
         free_mb = sum((node.total - node.used).memory_mb for node in cluster.nodes if not node.draining)
         evidence = f"{ceiling.arithmetic} The nodes have {free_mb:,} MiB free."
@@ -112,6 +111,8 @@ def am_limit(context: Context) -> Problem | None:
 )
 def cannot_start(context: Context) -> Problem | None:
     messages = context.snapshot.messages
+    if problem := _unknown_queue(context.snapshot):
+        return problem
     if (message := refusals.no_start(messages)) and message.fix:
         return Problem(
             "critical", "The application cannot start", message.seen, message.fix, is_last_resort=message.is_vague
@@ -127,8 +128,6 @@ def cannot_start(context: Context) -> Problem | None:
             f"{message.seen} It does not say which limit was in the way.",
             "The ResourceManager can tell: `%tune RESOURCE_MANAGER_URL --app APPLICATION_ID` while it waits.",
         )
-    if problem := _unknown_queue(context.snapshot):
-        return problem
     blocked, binding = context.allocation.blocked, context.allocation.binding
     asked, cluster = context.settings.conf.get(QUEUE), context.today.cluster
     if cluster and asked and asked == context.snapshot.queue and not context.snapshot.app_id:
@@ -140,18 +139,20 @@ def cannot_start(context: Context) -> Problem | None:
         return None
     fix = _OTHER_FIXES.get(binding[0], "Wait for room on the nodes, add workers, or ask for a smaller AM.")
     keys = yarn.lift(cluster, context.today.request) if cluster and binding[0] == "max-apps" else {}
-    evidence = blocked + _counted_toward(context, keys)
-    return start_problem(context, Problem("critical", "The application cannot start", evidence, fix, yarn=keys))
+    if running := _counted_toward(context, keys):
+        blocked += f" Running now: {'; '.join(named(context, app) for app in running[:3])}."
+    if any(owner_of(context.snapshot, app) == "same-name" for app in running):
+        fix = f"If one of those running is a notebook of yours, run spark.stop() in it. Otherwise: {uncapitalised(fix)}"
+    return start_problem(context, Problem("critical", "The application cannot start", blocked, fix, yarn=keys))
 
 
-def _counted_toward(context: Context, keys: Mapping[str, str]) -> str:
-    """Name the applications under the limits that these keys raise."""
-    running = [
-        named(context, app)
+def _counted_toward(context: Context, keys: Mapping[str, str]) -> list[Application]:
+    """Return the applications under the limits that these keys raise."""
+    return [
+        app
         for app in other_applications(context.today)
         if not app.parked and any(f".{place}.max" in key for key in keys for place in (*lineage(app.queue), app.user))
     ]
-    return f" Running now: {'; '.join(running[:3])}." * bool(running)
 
 
 @yarn_rule(
@@ -220,7 +221,9 @@ def _fitting(settings: Settings, role: str, largest: Resources) -> Changes:
     if container and container.memory_mb > largest.memory_mb:
         heap, overhead = f"spark.{role}.memory", f"spark.{role}.memoryOverhead"
         if settings.is_set(overhead) and 2 * container.overhead_mb > largest.memory_mb:  # keep their proportion
-            changes[overhead] = f"{container.overhead_mb * largest.memory_mb // container.memory_mb}m"
+            beside_least_heap = largest.memory_mb - min(container.memory_mb - container.overhead_mb, _LEAST_HEAP_MB)
+            overhead_mb = min(container.overhead_mb * largest.memory_mb // container.memory_mb, beside_least_heap)
+            changes[overhead] = f"{max(overhead_mb, 384)}m"
         if heap_mb := largest_heap_mb(settings.changed(changes), largest.memory_mb, role):
             changes[heap] = spell_size(heap_mb * MIB)
     return changes

@@ -58,7 +58,7 @@ def nodes_full(context: Context) -> Problem | None:
     if not (ceiling := _full_nodes(context)) or today.demand.target is None:
         return None
     return Problem(
-        "info" if today.grant.executors else "critical",
+        "info" if executors_of(today) else "critical",
         f"The nodes hold {shortfall(today)}",
         ceiling.arithmetic,
         "No queue setting gives more. It takes smaller executors or more workers: try the Workers slider.",
@@ -67,23 +67,28 @@ def nodes_full(context: Context) -> Problem | None:
 
 @yarn_rule(
     "nodes-out",
-    reads="Workers that are unhealthy or lost, on a cluster without an autoscaler",
+    reads="Workers that are unhealthy, lost or being decommissioned, on a cluster without an autoscaler",
     threshold="The other nodes stop the grant; a warning from a tenth of the workers",
     fix="An administrator brings them back",
 )
 def nodes_out(context: Context) -> Problem | None:
     cluster = context.today.cluster
-    if not (_full_nodes(context) and cluster and cluster.unusable_nodes) or cluster.may_grow:
+    if not (_full_nodes(context) and cluster) or cluster.may_grow:
         return None
-    out, count = cluster.unusable_nodes, len(cluster.nodes) + cluster.unusable_nodes
-    after = context.predict({}, workers=yarn.worker_count(cluster) + out) if cluster.nodes else None
+    draining = sum(node.draining for node in cluster.nodes)
+    out, count = cluster.unusable_nodes + draining, len(cluster.nodes) + cluster.unusable_nodes
+    if not out:
+        return None
+    state = ", or ".join(["unhealthy or lost"] * (out > draining) + ["being decommissioned"] * bool(draining))
+    after = context.predict({}, workers=yarn.worker_count(cluster) + out) if out < count else None
     more = f" If they are like the others, you would get {after.grant.executors:,} with them." if after else ""
     return Problem(
         severity_of(context, after) if out >= _MANY_OUT * count else "info",
-        f"{out:,} of the {counted(count, 'worker')} {'is' if out == 1 else 'are'} unhealthy or lost",
-        f"YARN puts nothing on such a worker. You get {shortfall(context.today)}.{more}",
-        "Ask an administrator to bring them back. YARN's report on each node gives the cause, often a full disk.",
-        example="yarn node -list -states UNHEALTHY,LOST\nyarn node -status NODE_ID",
+        f"{out:,} of the {counted(count, 'worker')} {'is' if out == 1 else 'are'} {state}",
+        f"YARN puts nothing new on such a worker. You get {shortfall(context.today)}.{more}",
+        "Ask an administrator whether they can come back."
+        + " YARN's report on each node gives the cause, often a full disk." * (out > draining),
+        example="yarn node -list -states UNHEALTHY,LOST,DECOMMISSIONING\nyarn node -status NODE_ID",
         seconds=context.seconds_saved(after) or None,
         explains=(("nodes-full", None),),
     )
@@ -110,6 +115,7 @@ def labelled_nodes(context: Context) -> Problem | None:
         f"They take only executors that ask for their label, which your queue may use. You get {shortfall(today)}.",
         "Ask for that label, unless those nodes are kept for other work. All your executors then run there.",
         best.changes,
+        seconds=context.seconds_saved(best) or None,
     )
 
 
@@ -137,14 +143,21 @@ def other_queue(context: Context) -> str:
 
 
 def is_held_back(prediction: Prediction) -> bool:
-    """Whether Spark asks for more executors than it is sure to get."""
+    """Whether Spark asks for more executors than it gets."""
     target = prediction.demand.target
-    return target is None or prediction.grant.executors < target
+    return target is None or executors_of(prediction) < target
+
+
+def executors_of(prediction: Prediction) -> int:
+    """Return the executors that are sure or, where the grant is a range, those in it that the application holds now."""
+    grant = prediction.grant
+    held = 0 if prediction.changes_anything else prediction.held_now[1].memory_mb // max(grant.container_mb, 1)
+    return max(grant.executors, min(held, grant.executors_high))
 
 
 def shortfall(prediction: Prediction) -> str:
     """Return `3 of the 8 executors you ask for`."""
-    granted, target = prediction.grant.executors, prediction.demand.target
+    granted, target = executors_of(prediction), prediction.demand.target
     if target is None or (prediction.demand.dynamic and prediction.replayer is None):
         return counted(granted, "executor")
     wanted = "that your tasks could use" if prediction.demand.follows_tasks else "you ask for"
@@ -154,7 +167,7 @@ def shortfall(prediction: Prediction) -> str:
 def severity_of(context: Context, after: Prediction | None) -> Severity:
     """A fixed count that is not granted is always a warning. A dynamic one is, unless more would not help."""
     today = context.today
-    if not today.grant.executors:
+    if not executors_of(today):
         return "critical"
     saved = context.seconds_saved(after)
     if today.demand.dynamic and today.runtime and saved is not None and saved < MATERIAL_GAIN * today.runtime.seconds:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from tuning_assistant.advice.recommender import shapes
 from tuning_assistant.advice.rule import Context, Problem
 from tuning_assistant.advice.rules.yarn import yarn_rule
-from tuning_assistant.advice.rules.yarn.limits import is_held_back, shortfall
+from tuning_assistant.advice.rules.yarn.limits import executors_of, is_held_back, shortfall
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import yarn
 from tuning_assistant.model.containers import slots_per_executor
-from tuning_assistant.model.neighbours import other_applications
+from tuning_assistant.model.neighbours import borrowers, other_applications
 from tuning_assistant.model.ownership import Owner, owner_of
 from tuning_assistant.snapshot.cluster import Application, Cluster, Containers
 from tuning_assistant.units import counted, show_mb, show_seconds
@@ -33,8 +33,8 @@ def own_applications(context: Context) -> Problem | None:
         context,
         mine,
         f"{len(mine):,} other applications running as {user}" if mine[1:] else f"Another application running as {user}",
-        "People often share a user name, so find out whose each one is. If one is a notebook of yours that you no "
-        "longer use, run `spark.stop()` in it or shut its kernel down.",
+        "If one is a notebook of yours that you no longer use, run `spark.stop()` in it or shut its kernel down. "
+        "People often share a user name, so it may be someone else's.",
     )
 
 
@@ -42,16 +42,25 @@ def own_applications(context: Context) -> Problem | None:
     "other-tenants",
     reads="The grant without other users' applications",
     threshold="Any loss; a warning from 10%",
-    fix="Ask their owners; another time or queue",
+    fix="Preemption, if your queue is under its guarantee; else their owners, or another time or queue",
 )
 def other_tenants(context: Context) -> Problem | None:
     theirs = _holders(context, "other")
-    fix = (
-        "Ask the owner, since a notebook that was left open keeps its executors. Otherwise run later, or in a "
-        "queue with a guarantee of its own. Asking for more executors gains nothing."
-    )
     whose = f"{len(theirs):,} applications of other users" if theirs[1:] else "Another user's application"
+    fix = f"{_against_others(context, theirs)} Asking for more executors gains nothing."
     return _held_problem(context, theirs, whose, fix)
+
+
+def _against_others(context: Context, theirs: list[Application]) -> str:
+    room, cluster = context.allocation.queue, context.today.cluster
+    if cluster and (elsewhere := borrowers(context.today)):
+        owed = f"Your queue is guaranteed {show_mb(room.guaranteed.memory_mb)}, and others have borrowed part of that."
+        if any(queue.preemptable for queue in cluster.queues if queue.path in elsewhere):
+            return f"Give YARN a few minutes to take your share back by preemption. {owed}"
+        return f"Ask an administrator for preemption, or for a lower maximum on the other queues. {owed}"
+    if all(map(_asks, theirs)):
+        return "Run later, or in another queue, since the others are at work and want more too."
+    return "Ask the owner, since a notebook that was left open keeps its executors. Otherwise run later, or elsewhere."
 
 
 @yarn_rule(
@@ -94,13 +103,13 @@ def _held_problem(context: Context, applications: list[Application], whose: str,
     if "am-limit" in context.allocation.binding or not applications or today.cluster is None or not is_held_back(today):
         return None
     without = yarn.allocate(yarn.without(today.cluster, [app.id for app in applications]), today.request).executors
-    lost = without - today.grant.executors
+    lost = without - executors_of(today)
     if lost <= 0:
         return None
     listed = "; ".join(f"{named(context, app)} holds {show_mb(app.used.memory_mb)}" for app in applications[:_NAMED])
     replayer, runtime = context.predictor.replayer, today.runtime
     freed = replayer.replay(today.settings, today.capacity_of(without)) if replayer and runtime else None
-    is_starved = not today.grant.executors and not context.allocation.blocked
+    is_starved = not executors_of(today) and not context.allocation.blocked
     return Problem(
         "critical" if is_starved else "warning" if lost >= MATERIAL_SHARE * without else "info",
         f"{whose} {'costs' if one else 'cost'} you {counted(lost, 'executor')}",
