@@ -11,9 +11,7 @@ from tuning_assistant.units import counted, uncapitalised
 from tuning_assistant.yarn_config.tree import QueueTree
 
 MATERIAL_GAIN = 0.05  # of the run time
-_NODE_LIMITS = ("node-memory", "node-vcores")
-_LABEL = "spark.yarn.executor.nodeLabelExpression"
-_MANY_OUT = 0.1  # of the workers
+NODE_LIMITS = ("node-memory", "node-vcores")
 _QUEUES_TRIED = 20
 _MOST_LIFTS = 4  # lifting one limit can expose a tie with the next
 
@@ -45,86 +43,6 @@ def user_limit(context: Context) -> Problem | None:
 def queue_max(context: Context) -> Problem | None:
     lift = "Ask an administrator to raise the queue's maximum, or use another queue."
     return _limit_problem(context, "queue-max", "The queue's size limit", lift=lift, otherwise="Use another queue.")
-
-
-@yarn_rule(
-    "nodes-full",
-    reads="Node memory and vcores",
-    threshold="They stop the grant",
-    fix="More workers or smaller executors",
-)
-def nodes_full(context: Context) -> Problem | None:
-    today = context.today
-    if not (ceiling := _full_nodes(context)) or today.demand.target is None:
-        return None
-    return Problem(
-        "info" if executors_of(today) else "critical",
-        f"The nodes hold {shortfall(today)}",
-        ceiling.arithmetic,
-        "No queue setting gives more. It takes smaller executors or more workers: try the Workers slider.",
-    )
-
-
-@yarn_rule(
-    "nodes-out",
-    reads="Workers that are unhealthy, lost or being decommissioned, on a cluster without an autoscaler",
-    threshold="The other nodes stop the grant; a warning from a tenth of the workers",
-    fix="An administrator brings them back",
-)
-def nodes_out(context: Context) -> Problem | None:
-    cluster = context.today.cluster
-    if not (_full_nodes(context) and cluster) or cluster.may_grow:
-        return None
-    draining = sum(node.draining for node in cluster.nodes)
-    out, count = cluster.unusable_nodes + draining, len(cluster.nodes) + cluster.unusable_nodes
-    if not out:
-        return None
-    state = ", or ".join(["unhealthy or lost"] * (out > draining) + ["being decommissioned"] * bool(draining))
-    after = context.predict({}, workers=yarn.worker_count(cluster) + out) if out < count else None
-    more = f" If they are like the others, you would get {after.grant.executors:,} with them." if after else ""
-    return Problem(
-        severity_of(context, after) if out >= _MANY_OUT * count else "info",
-        f"{out:,} of the {counted(count, 'worker')} {'is' if out == 1 else 'are'} {state}",
-        f"YARN puts nothing new on such a worker. You get {shortfall(context.today)}.{more}",
-        "Ask an administrator whether they can come back."
-        + " YARN's report on each node gives the cause, often a full disk." * (out > draining),
-        example="yarn node -list -states UNHEALTHY,LOST,DECOMMISSIONING\nyarn node -status NODE_ID",
-        seconds=context.seconds_saved(after) or None,
-        explains=(("nodes-full", None),),
-    )
-
-
-@yarn_rule(
-    "labelled-nodes",
-    reads="The grant on each node label that the queue may use",
-    threshold="The unlabelled nodes stop the grant, and a label gives more; info",
-    fix="That label, if its nodes are meant for you",
-)
-def labelled_nodes(context: Context) -> Problem | None:
-    today = context.today
-    if not _full_nodes(context) or today.cluster is None or context.settings.is_set(_LABEL):
-        return None
-    labels = sorted({node.label for node in today.cluster.nodes} - {""})
-    plans = filter(None, (context.predict({_LABEL: label}) for label in labels))
-    best = max(plans, key=lambda plan: plan.grant.executors, default=today)
-    if best.grant.executors <= today.grant.executors:
-        return None
-    return Problem(
-        "info",
-        f"Nodes labelled {best.changes[_LABEL]!r:.40} have room for {counted(best.grant.executors, 'executor')}",
-        f"They take only executors that ask for their label, which your queue may use. You get {shortfall(today)}.",
-        "Ask for that label, unless those nodes are kept for other work. All your executors then run there.",
-        best.changes,
-        seconds=context.seconds_saved(best) or None,
-    )
-
-
-def _full_nodes(context: Context) -> Ceiling | None:
-    """Return the nodes' ceiling, if it keeps a started application from what it asks for."""
-    allocation = context.executors_allocation
-    if allocation.blocked or not is_held_back(context.today):
-        return None
-    return next((each for limit, each in allocation.binding_ceilings.items() if limit in _NODE_LIMITS), None)
 
 
 def other_queue(context: Context) -> str:
@@ -202,7 +120,7 @@ def _limit_problem(context: Context, limit: str, name: str, *, lift: str, otherw
         problem = Problem("critical", f"{name} leaves no room to start", ceiling.arithmetic, fix, yarn=keys)
         return start_problem(context, problem)
     severity = severity_of(context, context.predict({}, keys) if keys else None)
-    room = min(each.executors for each in today.grant.ceilings if each.limit in _NODE_LIMITS)
+    room = min(each.executors for each in today.grant.ceilings if each.limit in NODE_LIMITS)
     evidence = f"{ceiling.arithmetic} The nodes have room for {room:,}."
     return Problem(severity, f"{name} allows {shortfall(today)}", evidence, fix + other_queue(context), yarn=keys)
 
@@ -230,5 +148,5 @@ def _stopping(prediction: Prediction, limit: str) -> Ceiling | None:
     ceiling = allocation.binding_ceilings[limit]
     if allocation.blocked:
         return ceiling
-    wider = (*_NODE_LIMITS, "queue-max") if limit == "user-limit" else _NODE_LIMITS
+    wider = (*NODE_LIMITS, "queue-max") if limit == "user-limit" else NODE_LIMITS
     return ceiling if is_held_back(prediction) and not {*wider} & {*allocation.binding} else None

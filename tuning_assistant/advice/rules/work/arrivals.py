@@ -1,0 +1,151 @@
+"""Executors that came late, or stayed when there was no work."""
+
+import math
+from bisect import bisect_right
+from itertools import pairwise
+
+from tuning_assistant.advice.rule import Context, Problem, rule
+from tuning_assistant.advice.stakes import MATERIAL_SHARE, assignments, weigh
+from tuning_assistant.analysis.stage_runs import StageRun
+from tuning_assistant.model.containers import slots_per_executor
+from tuning_assistant.model.demand import IDLE, INITIAL, MAXIMUM, MINIMUM, TRACKING
+from tuning_assistant.model.work.cores import Cores
+from tuning_assistant.model.work.supply import release_times
+from tuning_assistant.spark.settings import Changes
+from tuning_assistant.units import counted, show_mb, show_seconds
+
+SLOW_START_WARNING_SECONDS = 30.0
+PINNED_SECONDS = 10.0  # past the idle time-out
+PINNED_WARNING_SECONDS = 600.0
+_NEW_SESSION_MS = 30_000
+_LONGEST_RAMP_SECONDS = 120  # Spark's requests double every second, so a longer wait is the cluster's
+_CACHED_IDLE = "spark.dynamicAllocation.cachedExecutorIdleTimeout"
+_TRACKED_IDLE = "spark.dynamicAllocation.shuffleTracking.timeout"
+_PINNED_IDLE_FACTOR = 10  # data is dear to rebuild, so it is kept this many times longer than an empty executor
+
+
+@rule(
+    "slow-start",
+    topic="Allocation",
+    reads="When stages began and executors came",
+    threshold="Warning from 30 s",
+    fix="`initialExecutors`, or a longer idle time-out",
+)
+def slow_start(context: Context) -> Problem | None:
+    task_cpus = context.settings.integer("spark.task.cpus")
+    runs, cores = context.stage_runs, Cores(context.workload, task_cpus)
+    if not cores.peak or context.today.is_local:
+        return None
+    dynamic = context.today.demand.dynamic
+    # A fixed number that falls short later on has lost executors, which is another matter.
+    until = math.inf if dynamic else cores.times[cores.counts.index(cores.peak)]
+    costs, counted_to = [], 0
+    for run in sorted(runs, key=lambda run: run.stage.submitted_at or 0):
+        start, end = max(run.stage.submitted_at or 0, counted_to), run.stage.ended_at or 0
+        is_ordinary = not run.stage.failed_tasks and not run.stage.profile_id
+        if is_ordinary and run.stage.submitted_at and start < min(end, until):
+            costs.append((run, _waited_seconds(cores, start, end, run.stage.tasks * task_cpus)))
+            counted_to = end
+    if (cost := weigh(context, costs, SLOW_START_WARNING_SECONDS)) is None:
+        return None
+    run = cost.worst
+    began_with = cores.at(run.stage.submitted_at) // task_cpus
+    is_sparks_doing = dynamic and cost.seconds / cost.stages < _LONGEST_RAMP_SECONDS
+    changes, fix = _readier(context, run) if is_sparks_doing else ({}, "")
+    is_new = (run.stage.submitted_at or 0) - (context.workload.started_at or 0) < _NEW_SESSION_MS
+    if not dynamic and context.snapshot.source == "session" and is_new and cost.seconds < SLOW_START_WARNING_SECONDS:
+        fix = "The session had only just started. They are there now, so run it again."
+    return cost.problem(
+        f"Jobs lost about {show_seconds(cost.seconds)} waiting for executors to start",
+        f"Stage {run.stage.id} began with {counted(began_with, 'slot')} for {counted(run.stage.tasks, 'task')}, and "
+        f"came to have {run.peak_slots:,}. Spark does not record how much of the wait was the cluster's.",
+        fix
+        or "They were asked for in good time, so look for a full cluster, nodes being added, or large files to copy.",
+        changes,
+    )
+
+
+@rule(
+    "pinned-executors",
+    topic="Allocation",
+    reads="Executors kept through a pause; caches and tracked shuffles",
+    threshold="10 s past the idle time-out; warning from 10 min",
+    fix="A time-out for cached blocks or shuffle files; `unpersist`",
+)
+def pinned_executors(context: Context) -> Problem | None:
+    settings, workload = context.settings, context.workload
+    if not context.today.demand.dynamic or context.today.is_local:
+        return None
+    idle_seconds, changes, holds = settings.seconds(IDLE), dict[str, str | None](), []
+    kept = f"{max(math.ceil(idle_seconds * _PINNED_IDLE_FACTOR), 1)}s"
+    start, end = _longest_pause(context)
+    earlier = [stage for stage in workload.stages if (stage.submitted_at or 0) < start]
+    if not settings.is_set(_CACHED_IDLE) and any(stage.cached_rdds for stage in earlier):
+        changes[_CACHED_IDLE] = kept
+        holds.append("cached blocks")
+    tracks = settings.flag(TRACKING) and not settings.flag("spark.shuffle.service.enabled")
+    if tracks and not settings.is_set(_TRACKED_IDLE) and any(stage.totals.shuffle_write_bytes for stage in earlier):
+        changes[_TRACKED_IDLE] = kept
+        holds.append("shuffle files")
+    stayed = [one for one in workload.executors if one.added_at <= start and (one.removed_at or end) >= end]
+    count, seconds = len(stayed) - settings.integer(MINIMUM), (end - start) / 1000
+    if not changes or count < 1 or seconds - idle_seconds < PINNED_SECONDS:
+        return None
+    wasteful = seconds - idle_seconds >= max(PINNED_WARNING_SECONDS, MATERIAL_SHARE * context.job_seconds)
+    return Problem(
+        "warning" if wasteful else "info",
+        f"{counted(count, 'idle executor')} stayed for {show_seconds(seconds)} with no job running",
+        f"They held {show_mb(count * context.today.grant.container_mb)}, although the idle time-out is "
+        f"{show_seconds(idle_seconds)}. By default Spark never releases an executor that has {' or '.join(holds)}.",
+        f"Set {assignments(changes)}. What a released executor held is computed again if it is needed.",
+        changes,
+        example="df.unpersist()  # once it is no longer needed" if _CACHED_IDLE in changes else "",
+    )
+
+
+def _waited_seconds(cores: Cores, start: int, end: int, wanted_cores: int) -> float:
+    """Return the time that a stage lost until the most cores that it came to use were there."""
+    first, last = bisect_right(cores.times, start), bisect_right(cores.times, end - 1)
+    times, counts = [start, *cores.times[first:last]], [cores.at(start), *cores.counts[first:last]]
+    full = min(max(counts), wanted_cores)
+    lost_ms = 0.0
+    for (since, until), count in zip(pairwise(times), counts, strict=False):
+        if count >= full:
+            break
+        lost_ms += (until - since) * (1 - count / full)
+    return lost_ms / 1000
+
+
+def _readier(context: Context, run: StageRun) -> tuple[Changes, str]:
+    """Return the dynamic allocation settings that would have had this stage's executors there, and their price."""
+    today, began_at = context.today, run.stage.submitted_at or 0
+    slots = min(run.peak_slots, run.stage.tasks)
+    executors = min(math.ceil(slots / slots_per_executor(context.settings)), context.settings.integer(MAXIMUM))
+    released = [at for at in release_times(context.workload.executors) if at <= began_at]
+    if 2 * len(released) * slots_per_executor(context.settings) > max(slots - run.first_slots, 0):
+        seconds = context.settings.seconds(IDLE) + (began_at - min(released[-executors:])) / 1000
+        if seconds > PINNED_WARNING_SECONDS:
+            return {}, "They had been released during a long pause. Keeping them would hold the cluster idle instead."
+        changes: Changes = {IDLE: f"{math.ceil(seconds / 60) + 1}min"}
+        return changes, f"They had been released shortly before. {assignments(changes)} keeps them, idle, between jobs."
+    if executors <= today.demand.initial:
+        return {}, ""
+    return {INITIAL: str(executors)}, f"Set {INITIAL}={executors}, so that they start with the session."
+
+
+def _longest_pause(context: Context) -> tuple[int, int]:
+    """Return the longest time in which no job is known to have run."""
+    workload = context.workload
+    pauses, busy_until = [(0, 0)], 0
+    for job, following in zip(workload.jobs, (*workload.jobs[1:], None), strict=False):
+        if job.ended_at is None:
+            break
+        busy_until = max(busy_until, job.ended_at)
+        if following is None and not workload.omits_latest:
+            ends = [one.removed_at for one in workload.executors if one.removed_at is not None]
+            # Executors that go together at the very end were stopped with the application.
+            stopped = [at for at in ends if at > (workload.seen_until or 0) - 2000]
+            pauses.append((busy_until, min(stopped, default=workload.seen_until or 0)))
+        elif following and following.id == job.id + 1:
+            pauses.append((busy_until, following.started_at or 0))
+    return max(pauses, key=lambda pause: pause[1] - pause[0])
