@@ -199,3 +199,9 @@ def test_a_lost_result_is_laid_to_the_driver_unless_an_executor_was_killed():
 def test_the_size_that_python_asked_for_is_read_from_pasted_text(size, limit):
     key, error = "spark.executor.pyspark.memory", f"MemoryError: Unable to allocate {size} for an array with shape (9,)"
     assert ta.explain(f"{key} 1g\n\n{in_task(error)}")[0].changes.get(key) == limit
+
+
+def test_a_local_driver_that_fills_after_its_job_is_told_of_the_result():
+    error = ("Py4JJavaError: An error occurred while calling o31.collectToPython.", f": {FULL}")
+    snapshot = replace(run(stage([5], 2), conf={"spark.master": "local[2]"}), messages=error)
+    assert "write them out" in fires("heap-oom", snapshot).fix
