@@ -467,6 +467,48 @@ result = sorted(row[1] for row in everything.collect())
         'result = sorted(row[1] for row in lineitem.where("l_quantity <= 20").groupBy("l_quantity").sum("l_tax").collect())',
     ),
     Mistake(
+        "union-of-lists",
+        "union",
+        """
+everything = spark.createDataFrame([], "day long, amount long")
+for day in range(40):
+    everything = everything.union(spark.createDataFrame([(day, n) for n in range(5)], "day long, amount long"))
+result = everything.agg(F.sum("amount")).collect()
+""",
+        """
+rows = [(day, n) for day in range(40) for n in range(5)]
+result = spark.createDataFrame(rows, "day long, amount long").agg(F.sum("amount")).collect()
+""",
+    ),
+    Mistake(
+        "slow-expression",
+        "when",
+        """
+rate = F.when(F.col("l_suppkey") == 0, 0)
+for key in range(1, 500):
+    rate = rate.when(F.col("l_suppkey") == key, key % 7)
+result = lineitem.where("l_linenumber = 1").agg(F.sum(rate)).collect()
+""",
+        """
+mapping = spark.createDataFrame([(key, key % 7) for key in range(500)], "l_suppkey long, rate long")
+result = lineitem.where("l_linenumber = 1").join(F.broadcast(mapping), "l_suppkey", "left").agg(F.sum("rate")).collect()
+""",
+        name="long-case",
+    ),
+    Mistake(
+        "driver-time",
+        "isin",
+        """
+keys = list(range(0, 600_000, 20))
+result = orders.where(F.col("o_orderkey").isin(keys)).count()
+""",
+        """
+wanted = spark.createDataFrame([(each,) for each in range(0, 600_000, 20)], ["o_orderkey"])
+result = orders.join(wanted, "o_orderkey", "left_semi").count()
+""",
+        name="long-isin",
+    ),
+    Mistake(
         "huge-plan",
         "withColumn",
         """

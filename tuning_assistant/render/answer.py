@@ -1,6 +1,7 @@
 """The one sentence that heads the dashboard, and the findings that stand beneath it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from tuning_assistant.advice.diagnosis import Diagnosis, Found
@@ -109,6 +110,12 @@ def where_time_went(diagnosis: Diagnosis) -> str:
     step, context = diagnosis.costliest, diagnosis.context
     is_whole = not context.snapshot.is_mid_job  # a task that still runs has no time yet
     runs = context.stage_runs if diagnosis.run_seconds else []
+    calls = Counter[str]()
+    for span in context.spans if runs else ():
+        calls[span.call] += span.ended_at - span.started_at
+    for call, ms in calls.most_common(1):
+        if call and ms / 1000 > max(2 * context.job_seconds, 3):
+            return f"The most time, about {show_seconds(ms / 1000)}, went to {call}(), mostly outside any job."
     run = max((run for run in runs if run.query is None), key=lambda run: run.own_seconds, default=None)
     most_seconds = max(run.own_seconds if run else 0, step.seconds if step else 0)
     upkeep_seconds = sum(each.own_seconds for each in runs if each.query and each.query.is_upkeep)

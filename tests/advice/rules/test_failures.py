@@ -343,3 +343,7 @@ def test_an_executor_that_dies_as_a_cell_begins_and_costs_it_no_task_is_not_its_
     death = {"removed_at": START + 1000 * seconds, "removed_reason": "Command exited with code 52"}
     snapshot = run(stage([60] * 4, 4), executors=[{}, death])
     check("heap-oom", replace(snapshot, workload=replace(snapshot.workload, is_selection=True)))
+
+
+def test_what_py4j_says_after_an_interrupt_is_no_mismatch_of_versions():
+    quiet("pyspark-version", pasted("Py4JError: functions does not exist in the JVM"))

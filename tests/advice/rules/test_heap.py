@@ -11,6 +11,7 @@ from tools.provoked.checks import fires, quiet
 from tools.queries import rewrites
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query
+from tuning_assistant.sources.yarn.diagnostics import diagnostic_lines
 
 FULL = "java.lang.OutOfMemoryError: Java heap space"
 KILL = "Container killed by YARN for exceeding physical memory limits. 1.5 GB of 1.4 GB physical memory used."
@@ -205,3 +206,17 @@ def test_a_local_driver_that_fills_after_its_job_is_told_of_the_result():
     error = ("Py4JJavaError: An error occurred while calling o31.collectToPython.", f": {FULL}")
     snapshot = replace(run(stage([5], 2), conf={"spark.master": "local[2]"}), messages=error)
     assert "write them out" in fires("heap-oom", snapshot).fix
+
+
+@pytest.mark.parametrize(
+    ("frame", "cure"),
+    [
+        ("sql.catalyst.expressions.codegen.Block.toString(javaCode.scala:143)", "huge expression"),
+        ("storage.memory.MemoryStore.putIterator(MemoryStore.scala:223)", "storing a cache"),
+    ],
+)
+def test_sparks_own_frame_is_read_below_many_of_a_library(frame, cure):
+    frames = ["java.base/java.util.Arrays.copyOf(Arrays.java:3537)"] * 13 + [f"org.apache.spark.{frame}"]
+    error = "\n\tat ".join([f"Py4JJavaError: An error occurred while calling o1.count.\n: {FULL}", *frames])
+    snapshot = replace(run(stage([5], 2), conf={"spark.master": "local[2]"}), messages=diagnostic_lines(error))
+    assert cure in fires("heap-oom", snapshot).fix

@@ -6,7 +6,7 @@ from typing import Any
 
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.privacy.text import safe_text
-from tuning_assistant.snapshot.plans import AGGREGATES, DEAR_FUNCTIONS, JOINS, RUNNING
+from tuning_assistant.snapshot.plans import AGGREGATES, DEAR_FUNCTIONS, JOINS, LONG_CASE, RUNNING
 
 _COLUMN = re.compile(r"(?<![\w#])([^\W\d]\w{0,127})#\d")
 _FUNCTION = re.compile(r"(?<![\w#])([a-z_<][\w>]{1,60}|RLIKE)\((?=(?:[a-z_]\w*\(|\(|distinct )*[^\W\d]\w*#\d)")
@@ -31,11 +31,20 @@ _TEXT_MATCH = re.compile(r"(Contains|With|RLIKE)\(| LIKE ")
 _COMPUTED = re.compile(r"(?<!\w)(_groupingexpression|_w\d+)#")
 _SPARKS_OWN = ("subquery", "dynamicpruning", "pythonUDF", "_groupingexpression", "_w", "spark_grouping_id", "_extract_")
 _MOST_NAMES, _MOST_CHARS = 200, 20_000
+_MANY_BRANCHES = 100
 
 
 @functools.lru_cache(maxsize=2048)  # a job repeats its operators, under new ids
 def described(name: str, text: str) -> dict[str, Any]:
     """Return the fields of an Operator that come from its arguments."""
+    fields = _fields(name, text)
+    is_for_each_row = name in ("Project", "Filter") or (name in AGGREGATES and "partial_" in text)
+    if is_for_each_row and text.count(" WHEN ") >= _MANY_BRANCHES:
+        return fields | {"functions": (*fields["functions"], LONG_CASE)}
+    return fields
+
+
+def _fields(name: str, text: str) -> dict[str, Any]:
     whole, text = text, text[:_MOST_CHARS]
     if name.startswith(("Scan ", "BatchScan")):
         return _scan(name, text)

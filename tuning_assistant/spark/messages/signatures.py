@@ -58,7 +58,8 @@ WORDINGS = {
     Kind.SCALA_VERSION: r"""noclassdeffounderror: scala/ | classnotfoundexception: scala\.
         | nosuchmethoderror: .{0,80}? scala\.(?:predef|collection) | this connector was made for scala""",
     Kind.JDBC_DRIVER: r"no suitable driver",
-    Kind.PYSPARK_VERSION: r"""does not exist in the jvm | py4jexception: (?:method|constructor) .{0,400}? does not exist
+    Kind.PYSPARK_VERSION: r"""(?<!:functions) does not exist in the jvm  # Py4J says that after an interrupt
+        | py4jexception: (?:method|constructor) .{0,400}? does not exist
         | an integer is required \(got type bytes\) | code\(\) argument 13 must be str
         | could not serialize object: indexerror: tuple index out of range""",
     Kind.ARROW_VERSION: r"arrow legacy ipc format | bytebuffer\.allocate .{0,200}? messageserializer\.readmessage",

@@ -97,6 +97,17 @@ _PLAN_TEXT = _Cure(
     "df = df.localCheckpoint()  # every few turns of the loop",
     r"generateTreeString|QueryExecution\.explainString",
 )
+_GENERATING = _Cure(
+    "That only hides the cause: the driver was generating code for a huge expression, such as hundreds of conditions "
+    "or when() branches. Put their values in a small DataFrame, and join with that.",
+    'df.join(F.broadcast(wanted), keys, "left_semi")  # in place of conditions joined by |',
+    r"expressions\.codegen\.|\.doGenCode",
+)
+_CACHING = _Cure(
+    "The task was storing a cache. Cache only the columns and rows that are used again, or nothing: Parquet is often "
+    "read again in less time than a cache takes to fill.",
+    frames=r"MemoryStore\.putIterator",
+)
 _LISTING = _Cure(
     "The driver was listing files, and keeps an entry for each. Read only the folders that you need, or compact them.",
     frames=r"InMemoryFileIndex|HadoopFSUtils",
@@ -105,8 +116,8 @@ _RESULT = _Cure(
     "If collect() or toPandas() brings the rows to the driver, that only postpones the failure: write them out.",
     WRITE_INSTEAD,
 )
-_IN_TASKS = (_GROUPS, _PERCENTILE, _JDBC, _OPEN_FILES, _LARGE_VALUES, _CACHE_BATCHES, _WHOLE_FILES)
-_IN_DRIVER = (_PLAN_TEXT, _LISTING)
+_IN_TASKS = (_GROUPS, _PERCENTILE, _JDBC, _OPEN_FILES, _LARGE_VALUES, _CACHE_BATCHES, _WHOLE_FILES, _CACHING)
+_IN_DRIVER = (_PLAN_TEXT, _GENERATING, _LISTING)
 
 
 @failure_rule(

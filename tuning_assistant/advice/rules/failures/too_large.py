@@ -110,7 +110,7 @@ def kryo_buffer(context: Context, errors: list[Failure]) -> Problem:
     if now_mb >= KRYO_MOST_MB:
         return Problem("critical", title, evidence, "The buffer is at its largest, so use more partitions.")
     changes: Changes = {key: remedies.spelled_mb(min(max(4 * now_mb, 512), KRYO_MOST_MB))}
-    return Problem("critical", title, evidence, "Raise it; it must stay below 2 GiB.", changes)
+    return Problem("critical", title, evidence, f"Raise {key} from {now_mb}m to {changes[key]}.", changes)
 
 
 @failure_rule(

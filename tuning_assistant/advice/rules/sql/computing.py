@@ -6,10 +6,11 @@ from tuning_assistant.advice.operators import is_write, listing, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, quoted, seconds_of, steps
 from tuning_assistant.analysis.query_times import Step, dear_functions
-from tuning_assistant.snapshot.plans import AGGREGATES
+from tuning_assistant.snapshot.plans import AGGREGATES, LONG_CASE
 
 SLOW_ROW_MICROSECONDS = 2
 MANY_ROWS = 5 * 10**5
+_AVOIDABLE = ("rlike", "regexp", "get_json", LONG_CASE)
 _GATHERING = {"collect_list", "collect_set", "percentile", "median"}
 
 
@@ -22,8 +23,8 @@ def microseconds_a_row(step: Step) -> float:
 
 @query_rule(
     "slow-expression",
-    threshold="Regular expressions, JSON or hashing at over 2 µs a row",
-    fix="Parse once; anchor the pattern; filter first",
+    threshold="Regular expressions, JSON, hashing or a CASE of 100 branches at over 2 µs a row",
+    fix="Parse once; anchor the pattern; filter first; a join with a mapping",
 )
 def slow_expression(context: Context) -> Iterator[Suspect]:
     for step in steps(context, "Project", "Filter", "Generate", *AGGREGATES):
@@ -32,7 +33,13 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
         # A filter does not tell which of its columns the function takes.
         column = "text" if step.name == "Filter" and step.operator.columns[1:] else (*step.operator.columns, "text")[0]
         is_reparsed = step.name == "Filter" and "from_json" in names
-        if is_reparsed:
+        if LONG_CASE in names:
+            fix = (
+                "Each row is tested against one branch after another, in code too large for the JVM to compile. If the "
+                "branches look a key up, put them in a small DataFrame with one row for each key, and join with that."
+            )
+            example = f'df.join(F.broadcast(mapping), "{column}", "left")  # then F.coalesce() for the otherwise()'
+        elif is_reparsed:
             fix = (
                 "Spark moves a filter in front of the parsing, and then parses the text again for each field that "
                 "it tests. inline() keeps the filter behind it."
@@ -65,8 +72,8 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
             "That is many times what reading a row costs. It is the time that nothing else in the stage accounts for.",
             fix,
             example,
-            made_by=(f"(?i:{'|'.join(names)})",),
-            is_doubtful=not (is_reparsed or any(name.startswith(("rlike", "regexp", "get_json")) for name in names)),
+            made_by=(f"(?i:{'|'.join(names).replace(LONG_CASE, 'when')})",),
+            is_doubtful=not (is_reparsed or any(name.startswith(_AVOIDABLE) for name in names)),
         )
 
 

@@ -10,7 +10,7 @@ from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rul
 from tuning_assistant.analysis.query_times import TimedQuery
 from tuning_assistant.model.containers import runs_in_driver
 from tuning_assistant.snapshot.notebook import Span
-from tuning_assistant.units import parse_bytes, show_seconds
+from tuning_assistant.units import parse_bytes, show_seconds, uncapitalised
 
 COLLECTED_ROWS = 10**5
 _SENDING_SECONDS = 1e-5  # at most, that a row adds to the stage which sends it
@@ -143,8 +143,8 @@ def huge_plan(context: Context) -> Problem | None:
     "driver-time",
     topic="Query",
     reads="The notebook's time under `%%tune`, outside any job",
-    threshold="2 s in plain Python or in `createDataFrame`, or 3 s in listing files",
-    fix="Leave the work to Spark; Arrow; fewer folders",
+    threshold="2 s in plain Python, `createDataFrame` or `isin`, or 3 s in listing files",
+    fix="Leave the work to Spark; Arrow; a join; fewer folders",
 )
 def driver_time(context: Context) -> Iterator[Problem]:
     if context.snapshot.cell is None or context.is_pasted:
@@ -155,7 +155,7 @@ def driver_time(context: Context) -> Iterator[Problem]:
         if (action := action_of(context, timed))
         for span in _python_after(context, action)
     }
-    for calls, title, fix in _DRIVER_WORK:
+    for calls, title, fix, example in _DRIVER_WORK:
         spans = [span for span in context.spans if span.call in calls and span not in collected]
         in_jobs = sum(
             max(min(span.ended_at, job.ended_at or 0) - max(span.started_at, job.started_at or 0), 0)
@@ -174,7 +174,8 @@ def driver_time(context: Context) -> Iterator[Problem]:
                 severity if "" not in calls else "info",
                 f"{title} takes {show_seconds(seconds)} of the {show_seconds(context.run_seconds)}",
                 "No query runs in that time, so no size or number of executors shortens it.",
-                fix + f" From pandas, {ARROW}=true makes it much faster." * uses_arrow,
+                f"If the data comes from pandas, set {ARROW}=true. Or {uncapitalised(fix)}" if uses_arrow else fix,
+                example=example,
                 seconds=seconds,
                 location=with_lines(context, Location(), Span(0, 0, lines.most_common(1)[0][0], "")),
                 in_code=True,
@@ -182,15 +183,23 @@ def driver_time(context: Context) -> Iterator[Problem]:
 
 
 _DRIVER_WORK = (
-    (("",), "Plain Python in the notebook", "If it loops over rows, write that step with DataFrame functions."),
+    (("",), "Plain Python in the notebook", "If it loops over rows, write that step with DataFrame functions.", ""),
     (
         ("createDataFrame", "parallelize"),
         "Sending local data to Spark",
         "Let Spark read the data from files, or make it with spark.range.",
+        "",
+    ),
+    (
+        ("isin",),
+        "Passing the values of isin() to Spark",
+        "Put the values in a DataFrame, and keep the rows that match with a join.",
+        'wanted = spark.createDataFrame([(each,) for each in values], [column])\ndf.join(wanted, column, "left_semi")',
     ),
     (
         ("parquet", "orc", "load", "table"),
         "Finding the input's files",
         "Read only the folders that are needed, compact the files, or use a table whose catalog lists them.",
+        "",
     ),
 )

@@ -15,7 +15,7 @@ from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import is_python
 
 LOOP_ACTIONS, LOOP_ACTIONS_UNSEEN = 4, 10  # from one line of the notebook, or where the line is not known
-UNION_BRANCHES = 4
+UNION_BRANCHES, LOCAL_BRANCHES = 4, 20
 PAUSE_SECONDS = 3  # after which the same query again is taken for a person who ran the cell again
 _READ_BYTES_A_SECOND = 40e6  # of compressed files, by one task
 _LOOP = r"^\s*(for|while)\b|\bfor \w+ in\b"
@@ -289,4 +289,26 @@ def union_of_scans(context: Context) -> Iterator[Suspect]:
                 also=tuple(union.subtree()),
                 hides=("filter-not-pushed", "huge-plan", "text-rescans", "no-pruning"),
                 shows_unrun=True,
+            )
+
+
+@query_rule(
+    "union-of-lists",
+    threshold="A union of 20 or more DataFrames of local data, with under 1,000 rows each",
+    fix="One `createDataFrame`",
+)
+def union_of_lists(context: Context) -> Iterator[Suspect]:
+    for union in steps(context, "Union"):
+        leaves = [each for each in union.subtree() if not each.inputs]
+        is_local = all(each.name.startswith(("Scan ExistingRDD", "LocalTableScan")) for each in leaves)
+        if is_local and len(union.inputs) >= LOCAL_BRANCHES and union.rows_in < 1000 * len(union.inputs):
+            yield Suspect(
+                union,
+                0.9 * (union.stage_seconds + union.timed.planning_seconds),
+                f"a union stacks {len(union.inputs):,} small DataFrames of local data",
+                "Each of them brings tasks of its own, however few rows it has.",
+                "Gather the rows in a Python list inside the loop, and make one DataFrame after it.",
+                "rows.extend(new_rows)  # in the loop, in place of createDataFrame and union\n"
+                "df = spark.createDataFrame(rows, schema)",
+                hides=("small-writes", "huge-plan", "python-udf"),
             )

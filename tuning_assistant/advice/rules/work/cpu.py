@@ -103,7 +103,7 @@ def python_udf(context: Context) -> Problem | None:
         f"{what} account for as much as {cost.seconds / cost.job_seconds:.0%} of the job time",
         f"In stage {run.stage.id} the JVM computed for {_percent(totals.cpu_ms / totals.run_ms)} of the tasks' time. "
         f"Apart from GC and shuffles, the rest {rest}.",
-        f"{fix} More cores for each executor will not help where the hosts' CPUs are already busy.",
+        fix + " More cores for each executor will not help where the hosts' CPUs are already busy." * context.on_yarn,
         example=example,
     )
     return replace(problem, in_code=not is_by_group)
