@@ -170,6 +170,7 @@ def test_a_cache_and_more_queries_are_named_and_a_cached_plan_hides_no_setting(k
     assert "queries went from 1 to 3. It used a cache" in cached and "adaptive.enabled=false" in fixed
 
 
+@pytest.mark.slow
 def test_a_cell_that_stops_its_session_keeps_what_was_seen_of_it(tmp_path):
     with Kernel(tmp_path, os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:
         kernel.run(START + FEW_PARTITIONS)
@@ -177,6 +178,7 @@ def test_a_cell_that_stops_its_session_keeps_what_was_seen_of_it(tmp_path):
         assert kernel.value("ta.history('last', 'runs').input_rows.tolist()") == [200_000], shown
 
 
+@pytest.mark.slow
 def test_a_stream_in_the_background_is_no_part_of_a_cell(tmp_path):
     with Kernel(tmp_path, os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:
         kernel.run(START + "stream = spark.readStream.format('rate').load().writeStream.format('noop').start()")
