@@ -121,8 +121,12 @@ def left_in_jvm() -> dict[str, str]:
 def exit_code() -> int | None:
     """Return how the JVM that PySpark launched has ended, or is about to, as a shell would give it."""
     try:
-        code: int = sys.modules["pyspark"].SparkContext._gateway.proc.wait(_EXIT_SECONDS)
-    except Exception:  # it still runs, or was not launched from here
+        gateway = sys.modules["pyspark"].SparkContext._gateway
+        with contextlib.suppress(Exception):
+            if gateway.proc.poll() is None and gateway.jvm.System.nanoTime():
+                return None
+        code: int = gateway.proc.wait(_EXIT_SECONDS)
+    except Exception:  # it hangs, or was not launched from here
         return None
     return code if code >= 0 else 128 - code
 
