@@ -53,6 +53,7 @@ from tuning_assistant.spark.generated import is_generated
 
 _MOST_ERROR_CHARS = 100_000
 _ENDING_SECONDS = 4
+_JVM_GONE = "py4j.protocol.Py4JNetworkError: Answer from Java side is empty"
 # These explain themselves, and are about the code and not the cluster. PySpark has its own kind of the last three.
 _MISTAKES = ("AnalysisException", "ParseException", "TypeError", "ValueError", "AttributeError")
 
@@ -131,9 +132,9 @@ def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot
         return snapshot
     told = diagnostic_lines(f"{name}: {said}")
     if isinstance(error, ConnectionError):
-        told = ("py4j.protocol.Py4JNetworkError: Answer from Java side is empty",)
+        told = (_JVM_GONE,)
     if (isinstance(error, ConnectionError) or name.startswith("Py4J")) and (code := exit_code()):
-        told = (*told, f"The driver's JVM exited with code {code}")
+        told = (*told, *{_JVM_GONE} - {*told}, f"The driver's JVM exited with code {code}")
     if spark and not snapshot.has_ended and not isinstance(error, OSError):  # the session may have overridden a secret
         told = without_secrets(Snapshot(source="session", conf=context_conf(spark), messages=told)).messages
     return replace(snapshot, messages=(*snapshot.messages, *told))
