@@ -147,7 +147,8 @@ def leads(diagnosis: Diagnosis) -> list[Lead]:
         if each is failure(diagnosis):  # the heading has its title
             text, detail = _opening(problem.fix, 1) or text, _opening(problem.evidence, 2) + _fewer(each)
             if each.after and problem.example:
-                detail += f" Try it changes {listed([*problem.changes])}. All findings shows a cure in the code."
+                keys = listed([*problem.changes, *problem.yarn])
+                detail += f" The button changes {keys}. The tab All findings shows a cure in the code."
         stake = _stake(each)
         found.append(
             Lead(at, each, text, detail, f"{stake} instead" if found and stake.startswith("saves about") else stake)

@@ -365,5 +365,7 @@ def test_a_waiting_application_is_judged_by_the_am_that_yarn_reports():
     waiting = recording("am-limit").before
     apps = [replace(app, am=app.am * 3) if app.id == waiting.app_id else app for app in waiting.cluster.applications]
     tuner = ta.Tuner(replace(waiting, cluster=replace(waiting.cluster, applications=tuple(apps))))
-    (value,) = fires("am-limit", tuner).yarn.values()
+    problem = fires("am-limit", tuner)
+    assert f"this one needs {3 * waiting.own_application.am.memory_mb:,} MiB" in problem.evidence
+    (value,) = problem.yarn.values()
     assert f"<value>{value}</value>" in tuner.what_if().export("admin")

@@ -63,11 +63,17 @@ def keeping_memory(today: Prediction, cores: int) -> Changes:
 
 def trimmed_to_fit(today: Prediction) -> Changes:
     """Return today's executor with a slightly smaller heap, if one more then fits on each node."""
-    is_by_nodes = today.has_work and "node-memory" in today.grant.binding
-    fit = tighter_fit(today.settings, today.allocation) if is_by_nodes and today.allocation else None
-    if fit is None or not SMALL_TRIM * today.executor.heap_mb <= (fit.heap_mb or 0) < today.executor.heap_mb:
+    if not (today.has_work and today.allocation and "node-memory" in today.grant.binding):
         return {}
-    return {HEAP: spell_size((fit.heap_mb or 0) * MIB)}
+    fit = tighter_fit(today.settings, today.allocation)
+    return small_trim(today, fit.heap_mb if fit else None)
+
+
+def small_trim(today: Prediction, heap_mb: int | None) -> Changes:
+    """Return this heap if it is a little smaller than today's."""
+    if heap_mb is None or not SMALL_TRIM * today.executor.heap_mb <= heap_mb < today.executor.heap_mb:
+        return {}
+    return {HEAP: spell_size(heap_mb * MIB)}
 
 
 def needed_memory(today: Prediction, trial: Prediction) -> Changes:

@@ -235,10 +235,8 @@ def _smaller_executors(context: Context, wanted: int) -> tuple[Changes, bool]:
 
 def _trimmed(context: Context, heap_mb: int | None) -> Prediction | None:
     """Return the plan with this heap, if the cut is small, gains executors and brings no memory warning."""
-    today = context.today
-    if heap_mb is None or not SMALL_TRIM * today.executor.heap_mb <= heap_mb < today.executor.heap_mb:
-        return None
-    after = context.predict({HEAP: spell_size(heap_mb * MIB)})
+    today, changes = context.today, shapes.small_trim(context.today, heap_mb)
+    after = context.predict(changes) if changes else None
     if after is None or after.grant.executors <= today.grant.executors:
         return None
     return None if _overbooks_cpus(after) or (after.memory and after.memory.warnings) else after
