@@ -44,3 +44,12 @@ def test_the_gain_that_the_heading_promises_has_its_finding_beneath_it():
     diagnosis = diagnose(predictor)
     assert "can take about" in answer(diagnosis, predictor.today)
     assert [(lead.found.id, lead.found.problem.severity) for lead in leads(diagnosis)] == [("fixed-executors", "info")]
+
+
+def test_only_a_short_plan_that_needs_a_restart_warns_of_its_first_run():
+    def warns(changes, data_scale):
+        return any("the first run" in each for each in ta.demo().what_if(changes, data_scale=data_scale).assumptions)
+
+    assert warns({"spark.executor.memory": "6g"}, 0.3)
+    assert not warns({"spark.executor.memory": "6g"}, 3)
+    assert not warns({"spark.sql.shuffle.partitions": "100"}, 0.3)

@@ -49,14 +49,9 @@ class StageRun:
         return tuple(scan for scan in self.query.scans if scan.stage_id == self.stage.id) if self.query else ()
 
     @property
-    def middle(self) -> int:
-        """Where the typical task is among the quantiles. Of two halves of a shuffle, Spark's median is the larger."""
-        return 0 if self.stage.completed_tasks == 2 and self.stage.totals.shuffle_read_bytes else MEDIAN
-
-    @property
     def median_seconds(self) -> float:
         spread = self.stage.spread
-        return spread.duration_ms[self.middle] / 1000 if spread else self.busy_seconds / self.stage.completed_tasks
+        return spread.duration_ms[self.stage.middle] / 1000 if spread else self.busy_seconds / self.stage.completed_tasks
 
     @property
     def longest_seconds(self) -> float:
@@ -102,7 +97,7 @@ class StageRun:
     def has_slow_task(self) -> bool:
         """By run time, since the first task on a new executor takes long to start."""
         spread = self.stage.spread
-        return spread is not None and spread.run_ms[-1] >= SLOW_TASK_RATIO * max(spread.run_ms[self.middle], 1)
+        return spread is not None and spread.run_ms[-1] >= SLOW_TASK_RATIO * max(spread.run_ms[self.stage.middle], 1)
 
     def _unscheduled_seconds(self) -> float:
         """A stage far longer than Graham's bound for a greedy schedule must have left slots idle while tasks waited."""
@@ -124,7 +119,7 @@ class StageRun:
         spread = self.stage.spread
         if spread is None or not self.has_slow_task:
             return 0.0
-        excess_seconds = (spread.run_ms[-1] - spread.run_ms[self.middle]) / 1000
+        excess_seconds = (spread.run_ms[-1] - spread.run_ms[self.stage.middle]) / 1000
         # Dynamic allocation lets the idle executors go during a long tail, which makes it no shorter.
         slots = (
             self.slots

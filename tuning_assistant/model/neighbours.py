@@ -22,13 +22,13 @@ def other_applications(prediction: Prediction) -> list[Application]:
 
 
 def borrowers(prediction: Prediction) -> set[str]:
-    """Return the other queues in use, if this one gets an executor less than its guarantee."""
+    """Return the queues that hold more than their guarantee, if this one gets an executor less than its guarantee."""
     if prediction.allocation is None:
         return set()
     room, grant = prediction.allocation.queue, prediction.grant
     used_mb = (room.used_by_user + room.used_by_others).memory_mb + grant.used_mb
-    is_owed = used_mb + grant.container_mb <= room.guaranteed.memory_mb
-    return {app.queue for app in other_applications(prediction) if is_owed and app.used.memory_mb} - {room.path}
+    others = rooms_for_others(prediction) if used_mb + grant.container_mb <= room.guaranteed.memory_mb else ()
+    return {each.name for each in others if each.used.memory_mb > each.guaranteed.memory_mb}
 
 
 def neighbours(prediction: Prediction, most: int) -> list[Neighbour]:

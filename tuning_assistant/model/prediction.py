@@ -42,7 +42,6 @@ from tuning_assistant.yarn_config.tree import QueueTree
 QUEUE = "spark.yarn.queue"
 _NODE_CHECKS = ("yarn.nodemanager.vmem-", "yarn.nodemanager.disk-health")  # these change no grant
 _MOST_EARLIER = 8
-_AM_KEYS = ("spark.driver.memory", "spark.yarn.am.memory", "spark.yarn.unmanagedAM.")
 _SLOT_KEYS = ("spark.executor.cores", "spark.executor.instances", "spark.task.cpus", "spark.dynamicAllocation.")
 
 
@@ -162,7 +161,7 @@ class Predictor:
             or settings.text(QUEUE)
             or "",
             executor=executor.resources,
-            am=self._waiting_am(settings) or (am.resources if am else None),
+            am=self._waiting_am(am) or (am.resources if am else None),
             executors=wanted.target,
             executor_label=settings.text("spark.yarn.executor.nodeLabelExpression"),
             am_label=settings.text("spark.yarn.am.nodeLabelExpression"),
@@ -195,10 +194,10 @@ class Predictor:
             origin=self._origin.today if self._origin else None,
         )
 
-    def _waiting_am(self, settings: Settings) -> Resources | None:
+    def _waiting_am(self, planned: Container | None) -> Resources | None:
         """An application that has not started has no settings to read, but YARN knows its AM's size."""
         own = self.snapshot.own_application if self.snapshot.source == "application" else None
-        if own is None or own.admitted or own.unmanaged or any(key.startswith(_AM_KEYS) for key in settings.conf):
+        if own is None or own.admitted or own.unmanaged or planned != am_container(self.settings):
             return None
         return own.am if own.am.memory_mb else None
 

@@ -8,9 +8,11 @@ from tuning_assistant.model.work import CAVEAT, Runtime, StagePlan
 from tuning_assistant.model.yarn.results import Allocation, Ceiling
 from tuning_assistant.render.notes import sentence, worded
 from tuning_assistant.snapshot.notes import Note, note
-from tuning_assistant.spark.catalog import SETTINGS
+from tuning_assistant.spark.catalog import SETTINGS, Effect, effect_of
 from tuning_assistant.spark.spelling import meant
 from tuning_assistant.units import capitalised, counted, listed, show_mb, show_seconds
+
+_SHORT_RUN_SECONDS = 45  # beside a longer one, the start of executors is within the range
 
 LIMIT_NAMES = {
     "requested": "You ask for",
@@ -164,7 +166,16 @@ def caveats(prediction: Prediction) -> list[str]:
     tables = dict.fromkeys(
         name for each in lost if isinstance(names := each.values.get("tables"), tuple) for name in names
     )
-    return worded([*notes, *(Note(each.kind, {"tables": tuple(tables)}) for each in lost[:1])])
+    notes += [Note(each.kind, {"tables": tuple(tables)}) for each in lost[:1]]
+    return worded(notes + [note("first-run")] * bool(runtime and _restart_would_show(prediction, runtime)))
+
+
+def _restart_would_show(prediction: Prediction, runtime: Runtime) -> bool:
+    """Whether a short run on warm executors would be repeated on new ones."""
+    is_warm = all(each.kind != "warm-up" for each in runtime.assumptions)
+    is_live = prediction.snapshot.source == "session" and not (prediction.is_local or prediction.origin)
+    restarts = any(effect_of(key) is not Effect.NOW for key in prediction.changes.keys() - {*prediction.not_predicted})
+    return is_warm and is_live and restarts and runtime.seconds < _SHORT_RUN_SECONDS
 
 
 def usd(amount: float) -> str:
@@ -300,7 +311,8 @@ def _cause(prediction: Prediction) -> str:
     binding = [ceiling for ceiling in grant.ceilings if ceiling.limit in grant.binding]
     own = {"requested", "max-executors"} & {*grant.binding}
     culprits = [_culprit(ceiling, prediction) for ceiling in binding if ceiling.limit not in own]
-    if not culprits and unthrottled(prediction.settings).keys() - {RATIO}:
+    is_growing = prediction.demand.initial < grant.executors
+    if not culprits and is_growing and unthrottled(prediction.settings).keys() - {RATIO}:
         return "A long backlog time-out makes Spark slow to ask for them."
     if not culprits:
         room = prediction.allocation.room - grant.executors if prediction.allocation else 0

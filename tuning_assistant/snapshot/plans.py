@@ -8,8 +8,8 @@ JOINS = ("SortMergeJoin", "ShuffledHashJoin", "BroadcastHashJoin", "BroadcastNes
 FILE_WRITE, DATABASE_WRITE = "WriteToFiles", "WriteToDatabase"  # these stand for writes that Spark's plans leave out
 RUNNING = ("sum", "count", "row_number", "rank")  # over a window's rows so far, each is a sum of parts
 AGGREGATES = ("HashAggregate", "ObjectHashAggregate", "SortAggregate")
-# How the names of the functions begin whose cost for a row has no bound.
 LONG_CASE = "a long CASE"  # stands among an operator's functions
+# How the names of the functions begin whose cost for a row has no bound.
 DEAR_FUNCTIONS = (
     LONG_CASE,
     *("rlike", "regexp_", "get_json", "from_json", "to_json", "json_tuple", "xpath", "from_csv"),

@@ -134,6 +134,11 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     runs_python: bool | None = None  # None: the source does not list the stage's RDDs
 
     @property
+    def middle(self) -> int:
+        """Where the typical task is among the quantiles. Of two halves of a shuffle, Spark's median is the larger."""
+        return 0 if self.completed_tasks == 2 and self.totals.shuffle_read_bytes else MEDIAN
+
+    @property
     def is_peek(self) -> bool:
         """Whether it is the last stage of a show() or take(). The shuffles before that one run in full."""
         return self.name.startswith(_PEEKS) and not self.totals.shuffle_write_bytes

@@ -220,3 +220,17 @@ def test_sparks_own_frame_is_read_below_many_of_a_library(frame, cure):
     error = "\n\tat ".join([f"Py4JJavaError: An error occurred while calling o1.count.\n: {FULL}", *frames])
     snapshot = replace(run(stage([5], 2), conf={"spark.master": "local[2]"}), messages=diagnostic_lines(error))
     assert cure in fires("heap-oom", snapshot).fix
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        ["sql.catalyst.expressions.codegen.BufferHolder.grow(BufferHolder.java:80)"],
+        ["storage.memory.MemoryStore.putIterator(MemoryStore.scala:223)", "storage.BlockManager.putSingle(B.scala:1)"],
+    ],
+)
+def test_a_large_row_is_no_generated_code_and_a_broadcast_is_no_cache(frames):
+    lines = [f"Py4JJavaError: An error occurred while calling o1.count.\n: {FULL}"]
+    error = "\n\tat ".join(lines + [f"org.apache.spark.{frame}" for frame in frames])
+    snapshot = replace(run(stage([5], 2), conf={"spark.master": "local[2]"}), messages=diagnostic_lines(error))
+    assert "smaller partitions" in fires("heap-oom", snapshot).fix

@@ -549,3 +549,10 @@ def test_no_broadcast_is_offered_that_the_driver_could_not_build():
     snapshot = with_plans("missed-broadcast", larger)._predictor.snapshot
     fires("missed-broadcast", replace(snapshot, conf=snapshot.conf | {"spark.driver.memory": "2g"}))
     quiet("missed-broadcast", replace(snapshot, conf=snapshot.conf | {"spark.driver.memory": "512m"}))
+
+
+def test_many_short_cases_are_no_long_one():
+    sums = ", ".join(f"partial_sum(CASE WHEN (m#2 = {i}) THEN v#3 ELSE 0 END)" for i in range(100))
+    branches = " ".join(f"WHEN (m#2 = {i}) THEN x" for i in range(100))
+    assert "a long CASE" not in described("HashAggregate", f"(keys=[k#1], functions=[{sums}])")["functions"]
+    assert "a long CASE" in described("Project", f"[CASE {branches} END AS label#9]")["functions"]

@@ -361,8 +361,18 @@ def test_a_queue_under_its_guarantee_is_told_that_others_have_borrowed():
     assert "Preemption in" in tuner.what_if().export("admin")
 
 
-def test_a_waiting_application_is_judged_by_the_am_that_yarn_reports():
+def test_a_queue_within_its_own_guarantee_has_borrowed_nothing():
+    shares = {"root.queues": "default,other", "root.default.capacity": 90, "root.other.capacity": 10}
+    small = ta.Tenant(user="etl", queue="other", memory_mb=1024, containers=1)
+    yarn = {CAPACITY + key: value for key, value in shares.items()}
+    tuner = described((16, 65536, 4), heap="32g", yarn=yarn, executors=8, applications=[small])
+    assert "Preemption" not in tuner.what_if().export("admin")
+
+
+@pytest.mark.parametrize("conf", [{}, {"spark.driver.memory": "2g"}])
+def test_a_waiting_application_is_judged_by_the_am_that_yarn_reports(conf):
     waiting = recording("am-limit").before
+    waiting = replace(waiting, conf=waiting.conf | conf)
     apps = [replace(app, am=app.am * 3) if app.id == waiting.app_id else app for app in waiting.cluster.applications]
     tuner = ta.Tuner(replace(waiting, cluster=replace(waiting.cluster, applications=tuple(apps))))
     problem = fires("am-limit", tuner)

@@ -13,7 +13,18 @@ from tools.provoked import recording
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.work import Capacity, Replayer
 from tuning_assistant.render.notes import sentence, worded
-from tuning_assistant.snapshot.workload import Executor, Job, PeakMemory, Query, Scan, Spread, Stage, Totals, Workload
+from tuning_assistant.snapshot.workload import (
+    Executor,
+    Job,
+    PeakMemory,
+    Query,
+    Scan,
+    Spread,
+    Stage,
+    Task,
+    Totals,
+    Workload,
+)
 from tuning_assistant.spark.settings import Settings
 
 MIB = 1024**2
@@ -116,6 +127,24 @@ def test_a_hot_key_does_not_shrink():
 
     assert seconds(even, Capacity(16, 4), **{PARTITIONS: "64"}) == pytest.approx(1, abs=0.05)
     assert seconds(hot, Capacity(16, 4), **{PARTITIONS: "64"}) == pytest.approx(53, abs=0.05)
+
+
+@pytest.mark.parametrize("adaptive", ["true", "false"])
+def test_a_hot_key_in_one_of_two_tasks_is_told_by_its_bytes(adaptive):
+    """The times and sizes are of a real applyInPandas, which more partitions made no faster."""
+    sizes, times = (9_802_205,) * 3 + (70_984_695,) * 6, (4677,) * 3 + (7153,) * 6
+    none = dict.fromkeys(("peak_memory_bytes", "memory_spill_bytes"), (0,) * 9)
+    facts = {
+        "totals": Totals(shuffle_read_bytes=80_786_900, run_ms=11_830),
+        "spread": Spread(duration_ms=times, run_ms=times, read_bytes=sizes, **none),
+        "slowest": (Task(index=0, duration_ms=7153, read_bytes=sizes[-1]),),
+    }
+    partitions = 200 if adaptive == "true" else 2
+    before = BEFORE.changed({"spark.sql.adaptive.enabled": adaptive, PARTITIONS: str(partitions)})
+    query = Query(id=0, shuffle_partitions=partitions)
+    work = workload(stage(0, [7153, 4677], slots=2, completed_tasks=2, **facts), query=query, slots=2)
+    after = before.changed({PARTITIONS: "16", "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m"})
+    assert Replayer(work, before).replay(after, Capacity(4, 4)).seconds > 6
 
 
 def test_a_query_keeps_its_own_partition_count_until_the_setting_is_changed():

@@ -1,6 +1,7 @@
 """How long a stage's tasks would take if there were more or fewer of them, or if they shared cores."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from tuning_assistant.model.work.splits import Shape, task_count
 from tuning_assistant.model.work.stage_plans import StagePlan
-from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, Query, Stage
+from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, Query, Stage, Task
 
 Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order
 
@@ -42,6 +43,7 @@ class TaskTimes:
         query: Query | None,
         *,
         divisible: bool,
+        hot_tasks: Mapping[Task, float],
         detail: int,
         usual_overhead: float,
         usual_waits: float,
@@ -68,9 +70,9 @@ class TaskTimes:
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._cached_rows, self._most_warm_up = _cached_rows(stage, query), min(most_warm_up, _MOST_WARM_UP_SECONDS)
         self._stall = _stall_seconds(stage)
-        self._split(usual_overhead, slots)
+        self._split(usual_overhead, slots, hot_tasks)
 
-    def _split(self, usual_overhead: float, slots: int) -> None:
+    def _split(self, usual_overhead: float, slots: int, hot_tasks: Mapping[Task, float]) -> None:
         seconds, count = self._seconds.copy(), self.count
         if self._stall:
             seconds[seconds.argmax()] -= self._stall
@@ -86,10 +88,13 @@ class TaskTimes:
         self.warm_up_slots = min(count, slots)
         self.warm_up = self._warm_up()
         self._shared, self._hot_at = np.zeros(count + 1), _NOWHERE
-        if self._divisible or self.longest <= _HOT_RATIO * middle + 0.05:
+        if self._divisible or (self.longest <= _HOT_RATIO * middle + 0.05 and not hot_tasks):
             self._work.cumsum(out=self._shared[1:])
         else:
             hot = np.where(seconds > _HOT_RATIO * middle + 0.05, seconds - middle, 0.0)
+            for task, share in hot_tasks.items():
+                at = np.abs(self._seconds - task.duration_ms / 1000).argmin()
+                hot[at] = self._work[at] * share
             (self._work - hot).cumsum(out=self._shared[1:])
             self._hot_at = hot.nonzero()[0]
             self._hot_sums = np.concatenate(([0.0], hot[self._hot_at].cumsum()))

@@ -68,6 +68,7 @@ class StageLoads:
                     stage,
                     planner.queries[at],
                     divisible=plan.divisible,
+                    hot_tasks=planner.hot_tasks[at],
                     detail=detail,
                     usual_overhead=usual,
                     usual_waits=waits,

@@ -43,6 +43,7 @@ class Memory:
     was_killed: bool = False  # then the overhead's need comes from the kill
     ran_out_of_heap: bool = False  # and likewise the heap's
     excess: dict[int, float] = field(default_factory=dict)  # by stage that spills: how many times too large a task is
+    hot_stages: frozenset[int] = frozenset()  # whose hungriest task more partitions would not divide
 
     @property
     def dangers(self) -> list[Note]:
@@ -170,7 +171,8 @@ class MemoryModel:
         observed_mb = _pool_mb(self._before) / self._slots
         failures = bool(self._killed_at_mb), self._out_of_heap
         excess = {self._stages[each.at].id: each.need_mb / max(each.room_mb, 1) for each in spills}
-        return Memory(task_mb, observed_mb, need_mb, heap_mb, overhead_mb, tuple(warnings), *failures, excess)
+        hot = frozenset(self._stages[each.at].id for each in self._spills.held if each.hot_mb)
+        return Memory(task_mb, observed_mb, need_mb, heap_mb, overhead_mb, tuple(warnings), *failures, excess, hot)
 
     def _too_large_a_result(self, after: Settings, plans: Sequence[StagePlan]) -> list[Note]:
         mb, at = max(((mb * plans[at].growth, at) for at, mb in self._collected_mb.items()), default=(0, 0))

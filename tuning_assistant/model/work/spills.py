@@ -12,7 +12,7 @@ from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage
 from tuning_assistant.units import MIB
 
-HOT_RATIO = 3  # of the hungriest task to the median: more partitions will not divide it
+_HOT_RATIO = 3  # of the hungriest task to the median: more partitions will not divide it
 _BESIDE_PAGES_MB = 1
 _HOLDING = ("Sort", "HashAggregate", "ObjectHashAggregate", "ShuffledHashJoin")
 _HELD_ROW_BYTES, _UNPACKED = 48, 4  # the least that a sorted row takes, and how much shuffled bytes swell
@@ -55,7 +55,7 @@ class Spills:
     def __init__(self, planner: StagePlanner, had: Room, page_mb: float) -> None:
         """Each operator that holds rows takes a whole page, however few they are."""
         self._stages, self._had = planner.stages, had
-        stages = zip(planner.stages, planner.queries, planner.costs.flows, strict=True)
+        stages = zip(planner.stages, planner.queries, planner.costs.flows, map(bool, planner.hot_tasks), strict=True)
         self.held = [each for at, own in enumerate(stages) if (each := _held(at, *own, page_mb))]
 
     def under(self, plans: Sequence[StagePlan], room: Room) -> Iterator[Outlook]:
@@ -106,14 +106,15 @@ def _spilled_mb(each_mb: float, hot_mb: float, tasks: float, over: float) -> flo
     return each_mb + hot_mb - room_mb / 2 + (tasks - 1) * (each_mb - room_mb / 2) * (each_mb > room_mb)
 
 
-def _held(at: int, stage: Stage, query: Query | None, flow: Flow, page_mb: float) -> Held | None:
+def _held(at: int, stage: Stage, query: Query | None, flow: Flow, has_hot_key: bool, page_mb: float) -> Held | None:
     if not stage.spread:
         return None
     holders = [each for each in flow.operators if each.name in _HOLDING]
     peak, spill = stage.spread.peak_memory_bytes, stage.spread.memory_spill_bytes
-    middle_mb, peak_mb = (peak[MEDIAN] + spill[MEDIAN]) / MIB, (peak[-1] + spill[-1]) / MIB
+    middle, ratio = (stage.middle, 1) if has_hot_key else (MEDIAN, _HOT_RATIO)
+    middle_mb, peak_mb = (peak[middle] + spill[middle]) / MIB, (peak[-1] + spill[-1]) / MIB
     pages_mb = page_mb * max(len(holders), 1)
-    hot_mb = peak_mb - middle_mb if peak_mb > max(HOT_RATIO * middle_mb, pages_mb + _BESIDE_PAGES_MB) else 0.0
+    hot_mb = peak_mb - middle_mb if peak_mb > max(ratio * middle_mb, pages_mb + _BESIDE_PAGES_MB) else 0.0
     peak_mb -= hot_mb
     plan = query.plan if query else ()
     # A show() reads only the first partitions, and a join may pass over those that one side lacks.
@@ -125,7 +126,7 @@ def _held(at: int, stage: Stage, query: Query | None, flow: Flow, page_mb: float
     least_mb = sum(mb for _, mb in counted) - unmeasured_mb
     if has_spilled(stage):
         # What was left in memory at the end may be anything up to the peak.
-        seen_mb = peak_mb - min(peak[MEDIAN] / MIB, peak_mb) / 2
+        seen_mb = peak_mb - min(peak[middle] / MIB, peak_mb) / 2
         return Held(at, peak_mb, max(seen_mb, min(least_mb + unmeasured_mb, 2 * peak_mb)), hot_mb)
     if not (peak_mb or hot_mb or unmeasured_mb):
         return None

@@ -154,6 +154,9 @@ class ShuffleRule:
             ),
         )
 
+    def target_bytes(self, size_bytes: int) -> int:
+        return max(self.min_bytes, min(self.advisory_bytes, math.ceil(size_bytes / self.min_partitions)), 1)
+
     def tasks(self, size_bytes: int) -> tuple[float, int, int]:
         """Return the likely count, whose fraction is a smaller last task, and the fewest and most.
 
@@ -162,7 +165,7 @@ class ShuffleRule:
         if not self.coalesces:
             return self.partitions, self.partitions, self.partitions
         size = max(size_bytes, 1)
-        target = max(self.min_bytes, min(self.advisory_bytes, math.ceil(size / self.min_partitions)), 1)
+        target = self.target_bytes(size)
         each = size / self.partitions
         fitting = target / each
         # Small partitions differ, so where the last one just fits, it does so half the time. Large ones are reported as

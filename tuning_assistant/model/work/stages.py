@@ -12,6 +12,7 @@ from tuning_assistant.model.demand import initial_executors
 from tuning_assistant.model.work.bounds import Bounds
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.growth import Growth
+from tuning_assistant.model.work.keys import gathered_by, has_few_keys, hot_tasks
 from tuning_assistant.model.work.layouts import Layout, layouts_of
 from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.shuffles import Flow, folders_shuffled, folders_written, follows_settings, keeps_state
@@ -28,7 +29,7 @@ from tuning_assistant.model.work.stage_costs import StageCosts
 from tuning_assistant.model.work.stage_plans import Kind, Rules, StagePlan
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.reruns import superseded
-from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Workload
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, Task, Workload
 from tuning_assistant.spark.catalog import SETTINGS
 from tuning_assistant.spark.settings import Settings
 
@@ -42,7 +43,6 @@ _IDLE_TASK_MS = 20  # a task that reads nothing and takes longer has work of its
 _TELLING_FRACTION = 0.25  # of a task
 _FEW_KEYS = 32  # a stage with as many tasks has shown that its keys can be divided
 _COLLIDING = 4  # partitions for each key, under which keys often share one
-_OVER_TARGET = 1.6
 _EMPTY_RATIO = 10  # a task that gets no row group still reads its file's footer
 _SKIPPED_RATIO = 100
 _OWN_SPLITS = ("jdbc", "bigquery", "iceberg", "kafka", "hive")  # sources that ignore the split size
@@ -92,6 +92,13 @@ class StagePlanner:
     @cached_property
     def costs(self) -> StageCosts:
         return StageCosts(self.stages, self.queries, [self._old(one.own, one.cores) for one in self._governed])
+
+    @cached_property
+    def hot_tasks(self) -> list[dict[Task, float]]:
+        return [
+            hot_tasks(one.stage, self._old(one.own, one.cores).shuffle) if one.unchanged.kind == "shuffle" else {}
+            for one in self._governed
+        ]
 
     @cached_property
     def _bounds(self) -> Bounds:
@@ -262,7 +269,7 @@ class StagePlanner:
                     plan = plan._replace(note=note("whole-row-groups", count=task_count(filled)))
             if plan.divisible and 1.5 * low < tasks and not all(layout.splittable for layout in one.layouts):
                 plan = plan._replace(note=note("may-not-split", about=CAVEAT, stage=plan.stage_id, count=low))
-        elif plan.kind == "shuffle" and _has_few_keys(one.stage, flow, old.shuffle):
+        elif plan.kind == "shuffle" and has_few_keys(one.stage, flow, old.shuffle):
             tasks = low = high = min(seen, new.shuffle.partitions) if new.shuffle.coalesces else new.shuffle.partitions
             shape = padded(((seen, 1.0),), tasks) if tasks > seen else ()
             plan = plan._replace(note=note("few-keys", count=seen))
@@ -279,7 +286,7 @@ class StagePlanner:
             if (folders := folders_written(flow) * (seen > 1)) and tasks > folders:  # one task fills any folders
                 tasks = low = high = folders if new.shuffle.coalesces else tasks
                 shape, plan = padded(((folders, 1.0),), tasks), plan._replace(note=note("few-keys", count=folders))
-            elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := _gathered_by(flow)):
+            elif seen < min(tasks / 1.5, _FEW_KEYS) and not folders and (keys := gathered_by(flow)):
                 low = seen if new.shuffle.coalesces else low
                 plan = plan._replace(note=note("may-have-few-keys", about=CAVEAT, keys=keys))
         elif plan.follows_checkpoint and new.shuffle.partitions != old.shuffle.partitions:
@@ -350,23 +357,6 @@ def _shuffles_side_by_side(flow: Flow) -> int:
     names = Counter(each.name for each in flow.operators)
     joined = names["SortMergeJoin"] + names["ShuffledHashJoin"]
     return max(sum(each.follows_settings for each in flow.reads) - joined, 1) if names["Union"] else 1
-
-
-def _gathered_by(flow: Flow) -> tuple[str, ...]:
-    """Return a window's keys, which are often few. Nothing combines such rows first, and no metric counts the keys."""
-    return next((each.keys for each in flow.operators if each.name == "Window" and each.keys), ())
-
-
-def _has_few_keys(stage: Stage, flow: Flow, rule: ShuffleRule) -> bool:
-    """Whether AQE left far fewer tasks than it aims at, each far larger. The other partitions were then empty."""
-    if not rule.coalesces or sum(each.rows for each in flow.reads) > 1.5 * stage.totals.shuffle_read_records:
-        return False  # a show() reads only the first partitions
-    expected, size = rule.tasks(stage.totals.shuffle_read_bytes)[0], stage.totals.shuffle_read_bytes
-    usual_bytes = stage.spread.read_bytes[MEDIAN] if stage.spread else size / stage.tasks
-    # AQE merges nothing past its target, so a task that is clearly larger holds one partition.
-    if stage.spread and stage.spread.read_bytes[0] > _OVER_TARGET * size / expected and 4 * expected < rule.partitions:
-        return True
-    return 2 * stage.tasks < expected and usual_bytes > 2 * size / expected
 
 
 def _shuffle_tasks(stage: Stage, old: ShuffleRule, new: ShuffleRule, growth: float) -> tuple[float, int, int]:

@@ -45,6 +45,7 @@ WORK = {
         "Most of that time is stage {stage}, which keeps its {count:#task} on any amount of data. "
         "More slots than that help only once the code divides that work further."
     ),
+    "first-run": "After the restart, the first run also waits for executors to warm up, so judge by the second.",
     "slots-are-cores": "run time: Each slot has a core to itself, and disks and the network keep up.",
     "python-cpu": "run time: Python workers keep their cores busy. Spark does not measure their CPU time.",
     "driver-builds": "run time: About {seconds:time} of it is the driver building a table that would be broadcast.",

@@ -101,12 +101,12 @@ _GENERATING = _Cure(
     "That only hides the cause: the driver was generating code for a huge expression, such as hundreds of conditions "
     "or when() branches. Put their values in a small DataFrame, and join with that.",
     'df.join(F.broadcast(wanted), keys, "left_semi")  # in place of conditions joined by |',
-    r"expressions\.codegen\.|\.doGenCode",
+    r"expressions\.codegen\.(?!Unsafe|BufferHolder)|\.doGenCode",
 )
 _CACHING = _Cure(
     "The task was storing a cache. Cache only the columns and rows that are used again, or nothing: Parquet is often "
     "read again in less time than a cache takes to fill.",
-    frames=r"MemoryStore\.putIterator",
+    frames=r"(?s)MemoryStore\.putIterator(?!.*(putSingle|TorrentBroadcast))",
 )
 _LISTING = _Cure(
     "The driver was listing files, and keeps an entry for each. Read only the folders that you need, or compact them.",

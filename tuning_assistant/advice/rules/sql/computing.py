@@ -38,7 +38,10 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
                 "Each row is tested against one branch after another, in code too large for the JVM to compile. If the "
                 "branches look a key up, put them in a small DataFrame with one row for each key, and join with that."
             )
-            example = f'df.join(F.broadcast(mapping), "{column}", "left")  # then F.coalesce() for the otherwise()'
+            example = (
+                'df.join(F.broadcast(mapping), key, "left")  # on the column that the branches test\n'
+                "# Then F.coalesce() gives the rows without a match their otherwise()."
+            )
         elif is_reparsed:
             fix = (
                 "Spark moves a filter in front of the parsing, and then parses the text again for each field that "

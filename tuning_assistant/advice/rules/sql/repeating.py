@@ -301,7 +301,8 @@ def union_of_lists(context: Context) -> Iterator[Suspect]:
     for union in steps(context, "Union"):
         leaves = [each for each in union.subtree() if not each.inputs]
         is_local = all(each.name.startswith(("Scan ExistingRDD", "LocalTableScan")) for each in leaves)
-        if is_local and len(union.inputs) >= LOCAL_BRANCHES and union.rows_in < 1000 * len(union.inputs):
+        rows = max(union.rows_in, sum(each.operator.metrics.get("rows", 0) for each in leaves))
+        if is_local and len(union.inputs) >= LOCAL_BRANCHES and rows < 1000 * len(union.inputs):
             yield Suspect(
                 union,
                 0.9 * (union.stage_seconds + union.timed.planning_seconds),

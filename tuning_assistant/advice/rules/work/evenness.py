@@ -168,11 +168,11 @@ def _slow_stages(context: Context) -> dict[StageRun, _Cause]:
         task = run.stage.slowest[0]
         if _excess_read(run, task):
             causes[run] = "data"
-        elif task.gc_ms >= (task.duration_ms - spread.duration_ms[run.middle]) / 2:
+        elif task.gc_ms >= (task.duration_ms - spread.duration_ms[run.stage.middle]) / 2:
             causes[run] = "gc"
         elif _slow_machine(context, run):
             causes[run] = "machine"
-        elif spread.run_ms[-1] >= UNEXPLAINED_RATIO * spread.run_ms[run.middle] and not _slow_from_cold(run):
+        elif spread.run_ms[-1] >= UNEXPLAINED_RATIO * spread.run_ms[run.stage.middle] and not _slow_from_cold(run):
             causes[run] = "unknown"
     return causes
 
@@ -188,7 +188,7 @@ def _times(run: StageRun) -> str:
 def _excess_read(run: StageRun, task: Task) -> str | None:
     """Describe how much more than the others the task read, if it did."""
     stage = run.stage
-    median_bytes = stage.spread.read_bytes[run.middle] if stage.spread else 0
+    median_bytes = stage.spread.read_bytes[run.stage.middle] if stage.spread else 0
     if task.read_bytes > SKEWED_DATA_RATIO * median_bytes:
         return f"{show_bytes(task.read_bytes)} against a median of {show_bytes(median_bytes)}"
     other_rows = stage.totals.input_records + stage.totals.shuffle_read_records - task.read_records

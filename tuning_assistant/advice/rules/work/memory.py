@@ -24,7 +24,6 @@ from tuning_assistant.advice.rules.work.partitioning import few_keys_fix
 from tuning_assistant.advice.stakes import assignments, stage_location, weigh_each
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.work.memory import RESERVED_MB
-from tuning_assistant.model.work.spills import HOT_RATIO
 from tuning_assistant.snapshot.workload import MEDIAN, Stage
 from tuning_assistant.spark.catalog import ADVISORY_SIZE, SPLIT_SIZE
 from tuning_assistant.spark.messages import HEAP_ERRORS, Kind
@@ -63,14 +62,15 @@ def spill(context: Context) -> Problem | None:
     evidence = (
         f"Its {counted(worst.tasks, 'task')} wrote that to disk as {show_mb(worst.totals.disk_spill_bytes / MIB)}."
     )
+    memory = context.today.memory
+    is_hot = memory is not None and worst.id in memory.hot_stages
     usual_mb, most_mb = _task_needs_mb(worst)
     room_mb = pool_mb_of(context) / slots_of(context)
     if most_mb > room_mb:
         evidence += f" The largest needed about {show_mb(most_mb)}, and a slot has {show_mb(room_mb)}."
     if len(stages) > 1:
         evidence += f" In all, {len(stages):,} stages spilled {show_mb(spilled_mb)}."
-    is_hot = most_mb > HOT_RATIO * usual_mb
-    excess = context.today.memory.excess.get(worst.id, 0) if context.today.memory and not is_hot else 0
+    excess = memory.excess.get(worst.id, 0) if memory and not is_hot else 0
     factor = max(HEADROOM * (usual_mb if is_hot else most_mb) / room_mb, excess, 2)
     if is_hot and usual_mb < room_mb:
         changes, fix = Changes(), "Only its largest tasks spill, so even out the data: more partitions will not do."
@@ -89,12 +89,12 @@ def _spilled_mb(stage: Stage) -> float:
 
 
 def _task_needs_mb(stage: Stage) -> tuple[float, float]:
-    """Return what the median task and the hungriest held and spilled."""
+    """Return what the typical task and the hungriest held and spilled."""
     if stage.spread is None or not stage.spread.memory_spill_bytes[-1]:
         mean_mb = _spilled_mb(stage) / max(stage.tasks, 1)
         return mean_mb, mean_mb
     peak, spilled = stage.spread.peak_memory_bytes, stage.spread.memory_spill_bytes
-    return (peak[MEDIAN] + spilled[MEDIAN]) / MIB, (peak[-1] + spilled[-1]) / MIB
+    return (peak[stage.middle] + spilled[stage.middle]) / MIB, (peak[-1] + spilled[-1]) / MIB
 
 
 def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
