@@ -50,8 +50,8 @@ class StageRun:
 
     @property
     def median_seconds(self) -> float:
-        spread = self.stage.spread
-        return spread.duration_ms[self.stage.middle] / 1000 if spread else self.busy_seconds / self.stage.completed_tasks
+        stage, spread = self.stage, self.stage.spread
+        return spread.duration_ms[stage.middle] / 1000 if spread else self.busy_seconds / stage.completed_tasks
 
     @property
     def longest_seconds(self) -> float:
