@@ -595,6 +595,16 @@ result = [held.groupBy("o_orderstatus").count().orderBy("o_orderstatus").collect
         ("orders.cache()", 'orders.select("o_orderstatus", "o_totalprice").cache()'),
     ),
     Mistake(
+        "needless-cache",
+        ".cache()",
+        """
+sold = lineitem.select("l_returnflag", "l_shipmode", "l_comment", "l_quantity", "l_discount").cache()
+flags = sold.groupBy("l_returnflag", "l_shipmode").count().orderBy("l_returnflag", "l_shipmode").collect()
+result = flags, sold.agg(F.max(F.length("l_comment")), F.max("l_quantity"), F.max("l_discount")).collect()
+""",
+        (".cache()", ""),
+    ),
+    Mistake(
         "many-distincts",
         "countDistinct",
         """

@@ -1,4 +1,4 @@
-"""Reading more columns than the query needs, or reading text the slow way."""
+"""Reading or caching more than the query needs, or reading text the slow way."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from tuning_assistant.advice.rules.sql.suspects import (
     severity_of,
     steps,
 )
-from tuning_assistant.analysis.query_times import Step
+from tuning_assistant.analysis.query_times import TRIVIAL, Step, dear_functions
 from tuning_assistant.units import show_bytes, show_seconds
 
 WIDE_COLUMNS, WIDE_CACHE_COLUMNS = 50, 8
@@ -25,12 +25,8 @@ _INFERRED_BYTES = 16 * 1024**2  # with multiLine, Spark counts a file as one rec
 _READ_CALL = r"\.(csv|json|load)\(|inferSchema"
 
 
-@query_rule(
-    "wide-read",
-    threshold="A cache of 8 columns or more whose readers use half at most; or, as info, 50 columns read and shuffled",
-    fix="Select the columns first",
-)
-def wide_read(context: Context) -> Iterator[Suspect]:
+def _caches(context: Context) -> Iterator[tuple[Step, list[str], set[str], bool]]:
+    """Yield the step that fills each cache, the columns that are used and held, and whether that is far too many."""
     readers: dict[tuple[str, ...], list[Step]] = {}
     for step in steps(context, "InMemoryTableScan"):
         readers.setdefault(tuple(step.tables), []).append(step)
@@ -38,7 +34,48 @@ def wide_read(context: Context) -> Iterator[Suspect]:
         filler = max(group, key=lambda step: seconds_of(*step.subtree()))
         used = list(dict.fromkeys(name for step in group for name in step.operator.columns))
         held = {name for step in filler.subtree()[1:] if step.operator.is_scan for name in step.operator.columns}
-        if used and len(held) >= max(WIDE_CACHE_COLUMNS, 2 * len(used)):
+        yield filler, used, held, bool(used) and len(held) >= max(WIDE_CACHE_COLUMNS, 2 * len(used))
+
+
+@query_rule(
+    "needless-cache",
+    threshold="A cache of Parquet or ORC whose filling took twice what all its readers would take on the files. "
+    "As info while only a count has read it",
+    fix="Drop `cache()`",
+)
+def needless_cache(context: Context) -> Iterator[Suspect]:
+    for filler, used, _, is_wide in _caches(context):
+        *between, scan = filler.subtree()[1:] or [filler]
+        is_plain = all(each.name in (*TRIVIAL, "Filter") and not dear_functions(each.operator) for each in between)
+        if is_wide or not is_plain or scan.name not in ("Scan parquet", "Scan orc") or not scan.seconds:
+            continue
+        reads = sum(run.stage.cached_by in filler.operator.stages for run in context.stage_runs)
+        each_seconds = seconds_of(scan, *between)
+        if filler.seconds > 2 * max(reads, 1) * each_seconds:
+            yield Suspect(
+                filler,
+                filler.seconds - max(reads - 1, 0) * each_seconds,
+                f"the cache of {source(filler)} costs more than it saves",
+                f"It holds little more than the files do, and reading those took {show_seconds(each_seconds)}. It pays "
+                f"off only after {filler.seconds / each_seconds:,.0f} reads or more.",
+                "Leave out the cache, unless later cells read it that often. Keep it where a second read could give "
+                "other rows, as with rand() or files that change.",
+                f"{frame(filler)}.unpersist()  # and delete the cache() or persist() call",
+                f"UNCACHE TABLE {frame(filler)}  -- and delete the CACHE TABLE",
+                also=tuple(filler.subtree()),
+                hides=("cache-on-disk",),
+                is_doubtful=not used,
+            )
+
+
+@query_rule(
+    "wide-read",
+    threshold="A cache of 8 columns or more whose readers use half at most; or, as info, 50 columns read and shuffled",
+    fix="Select the columns first",
+)
+def wide_read(context: Context) -> Iterator[Suspect]:
+    for filler, used, held, is_wide in _caches(context):
+        if is_wide:
             yield Suspect(
                 filler,
                 seconds_of(*filler.subtree()) * (1 - len(used) / len(held)),
