@@ -16,8 +16,9 @@ from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.model.unmodelled import not_predicted
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.spark.catalog import ADAPTIVE, SHUFFLE_PARTITIONS
-from tuning_assistant.units import uncapitalised
+from tuning_assistant.units import show_seconds, uncapitalised
 
+_CLEARLY_MORE = 1.25
 _GOVERNING = {"shuffle": (SHUFFLE_PARTITIONS, "spark.sql.adaptive."), "scan": ("spark.sql.files.",)}
 
 
@@ -157,6 +158,9 @@ def _weighed(context: Context, rule_id: str, problem: Problem) -> Found:
     saved_seconds = None if problem.severity == "critical" else context.seconds_saved(after)
     if after and problem.changes and len(not_predicted(problem.changes, context.snapshot.work)) == len(problem.changes):
         saved_seconds = saved_seconds or None  # which would say that they gain nothing
+    if problem.seconds and (saved_seconds or 0) > max(_CLEARLY_MORE * problem.seconds, problem.seconds + 1):
+        more = f"Over the whole work, the change is predicted to save more: about {show_seconds(saved_seconds or 0)}."
+        problem = replace(problem, evidence=f"{problem.evidence} {more}")
     return Found(rule_id, problem, after, saved_seconds, first_reported(context, rule_id))
 
 

@@ -18,7 +18,7 @@ from tuning_assistant.spark.settings import Settings
 Shortfall = Literal["locality-wait", "slow-tasks", "few-tasks", "last-wave"]
 
 FEW_TASKS_SHARE = 0.5  # of the slots
-SLOW_TASK_RATIO = 3.0  # to the median task
+SLOW_TASK_RATIO, HOT_TASK_RATIO = 3.0, 1.5  # to the median task
 LAST_WAVE_SHARE = 0.4  # of the slots
 SCHEDULED_SHARE = 0.75  # of a stage's time that the bound explains; some of the rest is the driver's own pace
 _SHORTEST_USEFUL_TASK_SECONDS = 0.5
@@ -43,6 +43,7 @@ class StageRun:
     last_slots: int
     peak_slots: int
     possible_slots: int  # with the executors that dynamic allocation would have brought
+    has_hot_key: bool  # by its tasks' bytes
 
     @cached_property
     def scans(self) -> tuple[Scan, ...]:
@@ -97,7 +98,8 @@ class StageRun:
     def has_slow_task(self) -> bool:
         """By run time, since the first task on a new executor takes long to start."""
         spread = self.stage.spread
-        return spread is not None and spread.run_ms[-1] >= SLOW_TASK_RATIO * max(spread.run_ms[self.stage.middle], 1)
+        ratio = HOT_TASK_RATIO if self.has_hot_key else SLOW_TASK_RATIO
+        return spread is not None and spread.run_ms[-1] >= ratio * max(spread.run_ms[self.stage.middle], 1)
 
     def _unscheduled_seconds(self) -> float:
         """A stage far longer than Graham's bound for a greedy schedule must have left slots idle while tasks waited."""
@@ -168,6 +170,7 @@ def room_for(prediction: Prediction) -> int | None:
 def measure_stages(today: Prediction, workload: Workload) -> list[StageRun]:
     """Return the stages in which a task succeeded."""
     plans = {(plan.stage_id, plan.attempt): plan for plan in today.stages}
+    hot = {plan.stage_id for at, plan in enumerate(today.stages) if today.replayer and today.replayer.has_hot_key(at)}
     stages, spans = [], []
     for stage in workload.stages:
         start, end = stage.launched_at or stage.submitted_at, stage.ended_at or workload.seen_until
@@ -201,6 +204,7 @@ def measure_stages(today: Prediction, workload: Workload) -> list[StageRun]:
                 last_slots=last,
                 peak_slots=int(cores.at(cores.fullest(start, end - 1)) / cores_per_slot),
                 possible_slots=max(round(max(could_have, last) - others), 1),
+                has_hot_key=stage.id in hot,
             )
         )
     return runs

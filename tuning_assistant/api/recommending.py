@@ -34,7 +34,10 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
             return replace(today, advice=f"{title}. Nothing changes until that is cured. {failed.problem.fix}")
     if not (workload.runs_python or any(query.plan for query in workload.queries)):
         return best
-    diagnosis = diagnosis or diagnose(Predictor.after(run), rules_on("Query") | {"python-udf": RULES["python-udf"]})
+    if diagnosis is None:  # the other rules can only take blame from the code, so they are often not needed
+        on_code = rules_on("Query") | {"python-udf": RULES["python-udf"]}
+        diagnosis = diagnose(Predictor.after(run), on_code)
+        diagnosis = diagnose(diagnosis.context.predictor) if diagnosis.in_code else diagnosis
     if (fault := diagnosis.in_code) is None:
         return best
     seconds, in_jobs = diagnosis.run_seconds or 0, run.runtime.observed if run.runtime else 0

@@ -172,6 +172,20 @@ def test_small_files_are_not_also_told_as_tiny_tasks():
     quiet("tiny-tasks", before)
 
 
+def test_small_files_that_each_have_a_task_are_given_larger_splits():
+    tasks, query = stage([Took(0.03, 98_000)] * 1500, 2, launch_ms=8), scanning("json", 1500, 1500 * 98_000)
+    snapshot = run(tasks, query=query, conf={"spark.sql.files.maxPartitionBytes": "1m"}, executors=1, cores=2)
+    assert fires("small-files", snapshot).changes == {"spark.sql.files.maxPartitionBytes": "128m"}
+
+
+def test_a_key_that_aqe_leaves_alone_is_a_skew_and_more_partitions_are_not_offered():
+    """The tasks are those of a real window over twelve countries, which four partitions made slower."""
+    tasks = [Took(2.017, 40_889_023, 832_082), Took(5.716, 86_258_390, 1_758_963), Took(1.32, 29_968_929, 608_955)]
+    snapshot = run(stage(tasks, 2, shuffled=True), query=Query(id=0, shuffle_partitions=200), executors=1, cores=2)
+    assert "82 MiB" in fires("skew", snapshot).evidence
+    assert ta.Tuner(snapshot).what_if({"spark.sql.shuffle.partitions": "4"}).runtime.seconds > 5.7
+
+
 def test_small_files_are_not_blamed_for_time_that_opening_them_cannot_take():
     quiet("small-files", ta.demo("idle-queue"))
     quiet("small-files", run(stage([Took(2, 128 * MIB)] * 2000, 16), query=scanning("parquet", 2000, 250 * GIB)))

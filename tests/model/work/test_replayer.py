@@ -13,6 +13,7 @@ from tools.provoked import recording
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.work import Capacity, Replayer
 from tuning_assistant.render.notes import sentence, worded
+from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import (
     Executor,
     Job,
@@ -258,3 +259,17 @@ def test_the_range_reaches_down_where_merged_tasks_were_nearly_empty():
     played = recording("tiny-tasks")
     plan = ta.Tuner(played.before).what_if(played.changes)
     assert plan.runtime.low < plan.runtime.observed / 10  # the real run took a sixtieth
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds_more"), [("ArrowEvalPython", 198 * 0.11), ("FlatMapGroupsInPandas", 28 * 0.11)]
+)
+def test_only_a_function_of_whole_groups_starts_no_python_for_an_empty_partition(name, seconds_more):
+    """On real Spark an empty task took 0.1 to 0.3 s under a pandas UDF, and next to nothing under applyInPandas."""
+    plan = (Operator(name=name, stages=(0,), metrics={"rows": 30}),)
+    spread = Spread(**dict.fromkeys(Spread.__struct_fields__, (2000,) * 9))
+    ran = stage(0, [2000] * 2, completed_tasks=2, totals=SHUFFLED, spread=spread, runs_python=True)
+    before = BEFORE.changed({PARTITIONS: "2"})
+    replayer = Replayer(workload(ran, query=Query(id=0, shuffle_partitions=2, plan=plan)), before)
+    (planned,) = replayer.plan_stages(before.changed({PARTITIONS: "200"}))
+    assert planned.overhead_seconds == pytest.approx(seconds_more, abs=1.1)

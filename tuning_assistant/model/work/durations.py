@@ -19,6 +19,7 @@ _CPU_BOUND_SHARE = 0.6  # of a task's time; the rest of such a task is its colle
 _DISPATCH_CPU_SECONDS = 0.003  # to launch a task and report on it, outside executorCpuTime
 _IN_STEP = 0.5  # tasks that are launched together compute together: 1 if they always did, and 0 if they took turns
 _ROW_SECONDS = 4.5e-7  # a row takes less than this in most stages, and much more in a few
+_WRITTEN_BYTE_SECONDS = 3e-8
 _EMPTY_TASKS_LEAST, _EMPTY_TASK_BYTES, _EMPTY_TASK_MS = 100, 16 * 1024, 50
 _FOOTER_BYTES = 64 * 1024
 _TELLING_TASKS = 8  # fewer say more about a cold start than about a task
@@ -60,7 +61,7 @@ class TaskTimes:
         self.count = count = len(seconds)
         self.total = float(seconds.sum())
         self.longest = float(seconds.max(initial=0))
-        self._runs: dict[tuple[int, Shape, float, float, object], tuple[Runs, float, float]] = {}
+        self._runs: dict[object, tuple[Runs, float, float]] = {}
         self.runs_python = runs_python(stage, query)
         self.cpu = stage.totals.cpu_ms / 1000
         self._gc_share = min(max(stage.totals.gc_ms, 0) / 1000 / self.total, 0.5) if count else 0.0
@@ -69,7 +70,7 @@ class TaskTimes:
         # Runs split the slots among them, so replaying them costs the square of their number.
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._cached_rows, self._most_warm_up = _cached_rows(stage, query), min(most_warm_up, _MOST_WARM_UP_SECONDS)
-        self._stall = _stall_seconds(stage)
+        self._stall, self._has_hot_key = _stall_seconds(stage), bool(hot_tasks)
         self._split(usual_overhead, slots, hot_tasks)
 
     def _split(self, usual_overhead: float, slots: int, hot_tasks: Mapping[Task, float]) -> None:
@@ -109,7 +110,7 @@ class TaskTimes:
         """
         totals = self._stage.totals
         rows = _ROW_SECONDS * (totals.input_records + totals.shuffle_read_records + self._cached_rows)
-        rows = min(rows, (totals.run_ms - totals.shuffle_write_ms) / 1000)
+        rows = min(rows + encoding_seconds(self._stage), (totals.run_ms - totals.shuffle_write_ms) / 1000)
         telling = usual**2 / (usual**2 + rows**2) if usual else 0.0
         reads_shuffle = totals.shuffle_read_records or not (self._divisible or totals.input_bytes)  # which may be empty
         if self.runs_python or self.count < _TELLING_TASKS or not (reads_shuffle or self._cached_rows):
@@ -137,7 +138,7 @@ class TaskTimes:
         seconds = _LOADING_RATIO * min(max(loading, 0), _MOST_LOADING_SECONDS * slots)
         if not self.runs_python and totals.cpu_ms >= totals.run_ms * _LEAST_CPU_SHARES[loading > 0]:
             waited = totals.run_ms - totals.cpu_ms * (1 + _USUAL_WAIT) - totals.gc_ms - totals.fetch_wait_ms
-            seconds += max(waited / 1000 * _WARM_UP_RATIO, 0)
+            seconds += max((waited / 1000 - self._waits) * _WARM_UP_RATIO, 0)
         if self._stage.durations_ms and half >= 2 * slots:  # a wait that the last tasks have too is no warm-up
             seconds = min(seconds, max(float(self._seconds[:half].sum() - self._seconds[-half:].sum()), 0))
         seconds = min(seconds, self._most_warm_up * slots, _MOST_WARM_UP_SHARE * self.work)
@@ -162,19 +163,21 @@ class TaskTimes:
         # Where the stage had less overhead than is usual, a cut leaves it its share of that, and not nothing.
         left = had * min(1 + plan.overhead_seconds / self._usual, 1) if self._usual else 0.0
         overhead = max(had + self.overhead_change(plan), left, count * min(self._fixed, _DISPATCH_CPU_SECONDS))
-        key = (count, plan.shape, work, self._fixed if not plan.overhead_seconds else overhead / count, plan.added)
+        fixed = overhead / count if plan.overhead_seconds else self._fixed
+        partitions = plan.partitions if self._has_hot_key and count > len(self._hot_at) and not plan.has_few_keys else 0
+        key = (count, plan.shape, work, fixed, plan.added, partitions)
         if key not in self._runs:
             if len(self._runs) > 64:
                 self._runs.clear()
-            runs = self._divided(count, plan.shape) if self.count else []
-            ratio, fixed = (work / self.work, key[3]) if self.work else (0.0, key[3] + work / count)
+            runs = self._beside_hot_keys(count, partitions) if partitions else self._divided(count, plan.shape)
+            ratio, fixed = (work / self.work, fixed) if self.work else (0.0, fixed + work / count)
             runs = [(tasks, seconds * ratio + fixed) for tasks, seconds in runs]
             if self._stall and runs:
                 (tasks, seconds), *rest = runs
                 runs = [(1, seconds + self._stall), *[(tasks - 1, seconds)] * (tasks > 1), *rest]
             if (
                 count == self.count <= self._detail
-                and not (plan.shape or plan.overhead_seconds)
+                and not (plan.shape or plan.overhead_seconds or partitions)
                 and math.isclose(work, self.work)
             ):
                 runs = [(1, seconds) for seconds in self._seconds.tolist()]
@@ -186,8 +189,21 @@ class TaskTimes:
     def overhead_change(self, plan: StagePlan) -> float:
         return plan.overhead_seconds * self._pace
 
+    def _beside_hot_keys(self, count: int, partitions: int) -> Runs:
+        """A hot key's task holds one partition, since AQE merges no other with it. The other tasks share the rest."""
+        shared, hot_count = float(self._shared[-1]), len(self._hot_at)
+        own = shared / max(partitions, count)
+        even, runs, done = (shared - own * hot_count) / (count - hot_count), Runs(), 0
+        for rank, (at, seconds) in enumerate(zip(self._hot_at.tolist(), np.diff(self._hot_sums).tolist(), strict=True)):
+            before = min(max(at * count // self.count - done, 0), count - done - (hot_count - rank))
+            runs += [(before, even), (1, seconds + own)]
+            done += before + 1
+        return [run for run in (*runs, (count - done, even)) if run[0]]
+
     def _divided(self, count: int, shape: Shape) -> Runs:
         """Return the part of each task that follows its data."""
+        if not self.count:
+            return []
         if count == self.count <= self._detail and not shape:
             return [(1, seconds) for seconds in self._work.tolist()]
         if count <= self._detail and count < self.count and self._hashed and not shape:
@@ -246,6 +262,11 @@ def _stall_seconds(stage: Stage) -> float:
         return 0.0
     gap_ms, usual_ms = (stage.spread.duration_ms[at] - stage.spread.run_ms[at] for at in (-1, MEDIAN))
     return (gap_ms - usual_ms) / 1000 if gap_ms > max(stage.spread.run_ms[-1], _STALL_RATIO * usual_ms, 1000) else 0.0
+
+
+def encoding_seconds(stage: Stage) -> float:
+    """Return about what it took to encode and compress the rows that a stage wrote to files."""
+    return min(_WRITTEN_BYTE_SECONDS * stage.totals.output_bytes, stage.totals.cpu_ms / 1000)
 
 
 def _cached_rows(stage: Stage, query: Query | None) -> int:

@@ -4,7 +4,7 @@ import math
 
 from tuning_assistant.model.work.shuffles import Flow
 from tuning_assistant.model.work.splits import ShuffleRule
-from tuning_assistant.snapshot.workload import MEDIAN, Stage, Task
+from tuning_assistant.snapshot.workload import MEDIAN, Stage, Task, takes_whole_groups
 
 _OVER_TARGET = 1.6
 _ROUNDED_SIZES = 1.25  # AQE goes by MapStatus, which may understate a block by a tenth
@@ -12,8 +12,9 @@ _HOT_RATIO, _HOT_RATIO_MERGED = 2.5, 1.5  # to the typical task's bytes
 
 
 def gathered_by(flow: Flow) -> tuple[str, ...]:
-    """Return a window's keys, which are often few, since nothing combines such rows first."""
-    return next((each.keys for each in flow.operators if each.name == "Window" and each.keys), ())
+    """Return the keys of a window or of a function of whole groups. They are often few."""
+    name = "Sort" if any(takes_whole_groups(each.name) for each in flow.operators) else "Window"
+    return next((each.keys for each in flow.operators if each.name == name and each.keys), ())
 
 
 def has_few_keys(stage: Stage, flow: Flow, rule: ShuffleRule) -> bool:
@@ -36,11 +37,12 @@ def hot_tasks(stage: Stage, rule: ShuffleRule) -> dict[Task, float]:
     size = stage.totals.shuffle_read_bytes
     if not stage.spread or not size or stage.totals.input_bytes or stage.completed_tasks != stage.tasks:
         return {}
-    usual_bytes = stage.spread.read_bytes[stage.middle]
+    usual_bytes, most_bytes = (stage.spread.read_bytes[at] for at in (stage.middle, -1))
     least = _HOT_RATIO * usual_bytes if stage.tasks == 2 else math.inf
     if rule.coalesces:
         merged_bytes = _ROUNDED_SIZES * rule.target_bytes(size) + rule.min_bytes
-        least = max(merged_bytes, _HOT_RATIO_MERGED * usual_bytes, _HOT_RATIO * size / rule.partitions)
+        partition_bytes = (size - most_bytes) / max(rule.partitions - 1, 1)
+        least = max(merged_bytes, _HOT_RATIO_MERGED * usual_bytes, _HOT_RATIO * partition_bytes)
     hot = [task for task in stage.slowest if task.read_bytes > least]
     other_bytes = max(size - sum(task.read_bytes for task in hot), 0) / max(rule.partitions - len(hot), 1)
     return {task: max(1 - other_bytes / task.read_bytes, 0) for task in hot}

@@ -180,6 +180,10 @@ class StageLoads:
         may_have_few_keys = plan.note and plan.note.kind == "may-have-few-keys"
         if may_have_few_keys or (may_stay and plan.tasks_low == plan.observed_tasks < plan.tasks):
             up = max(up, width / was / stretch)  # the code or the files may allow no more tasks
+        if may_have_few_keys and total:  # then the new tasks are empty, and start no Python
+            flow = self._planner.costs.flows[index]
+            spared = waiting_seconds(flow, plan.tasks, 1) - waiting_seconds(flow, plan.observed_tasks, 1)
+            down *= max(1 - spared / total, times.total / total / 2)
         return Load(runs, tasks, stretch, down, up)
 
     def _repeat(self, on_cpu: float, seconds: float) -> float:

@@ -74,6 +74,9 @@ class Replayer:
     def operators_of(self, index: int) -> Sequence[Operator]:
         return self._planner.costs.flows[index].operators
 
+    def has_hot_key(self, index: int) -> bool:
+        return bool(self._planner.hot_tasks[index])
+
     def peak_tasks(self, after: Settings) -> int | None:
         """Return the most tasks that would be running or pending at once; None before any job."""
         plans = self.plan_stages(after)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tuning_assistant.model.work.durations import runs_python
 from tuning_assistant.snapshot.plans import Operator
-from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage, is_python
+from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage, is_python, takes_whole_groups
 from tuning_assistant.units import MIB
 
 _TASK_SECONDS, _OPERATOR_SECONDS = 0.0049, 0.00012  # to launch a task, and to unpack and set up each of its operators
@@ -51,6 +51,7 @@ class Flow:
     writes: Shuffle | None = None
     files_each: float = 0
     waits_each: float = 0  # seconds that a task with rows spends on its files, Python or state, mostly off the CPU
+    waits_always: float = 0  # and that an empty one spends too
 
     @cached_property
     def coalesced_to(self) -> int:
@@ -81,16 +82,15 @@ def _flow(stage: Stage, query: Query | None) -> Flow:
     files, waits = files_each(stage, query), 0.0
     if stage.totals.output_bytes:
         waits += _COMMIT_SECONDS + max(files, 1) * _OUTPUT_FILE_SECONDS
-    is_python_stage = runs_python(stage, query)
-    if stage.runs_python is None and query and query.plan:
-        is_python_stage = any(
-            is_python(each.name) and stage.id in each.stages for each in query.plan if is_python_stage
-        )
-    if is_python_stage and stage.spread:  # but no longer than its quicker tasks took in all
-        waits += min(PYTHON_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
-    if stage.spread and keeps_state(stage, query):
-        waits += min(_STATE_SECONDS, stage.spread.run_ms[MEDIAN - 1] / 1000)
-    return Flow(files_each=files, waits_each=waits)
+    plan = query.plan if query else ()
+    in_python = [each.name for each in plan if is_python(each.name) and stage.id in each.stages]
+    is_python_stage = runs_python(stage, query) and bool(stage.runs_python or in_python or not plan)
+    quick_seconds = stage.spread.run_ms[MEDIAN - 1] / 1000 if stage.spread else 0  # no wait is longer than these took
+    waits += min(_STATE_SECONDS, quick_seconds) * keeps_state(stage, query)
+    python_seconds = min(PYTHON_SECONDS, quick_seconds) * is_python_stage
+    if all(map(takes_whole_groups, in_python)):  # only these start no worker for an empty partition
+        return Flow(files_each=files, waits_each=waits + python_seconds)
+    return Flow(files_each=files, waits_each=waits, waits_always=python_seconds)
 
 
 def keeps_state(stage: Stage, query: Query | None) -> bool:
@@ -143,14 +143,16 @@ def launch_seconds(flow: Flow) -> float:
     return _TASK_SECONDS + _OPERATOR_SECONDS * min(len(flow.operators), 50)
 
 
-def waiting_seconds(flow: Flow, tasks: int, growth: float) -> float:
-    """A task that gets no rows writes no file, and mostly starts no Python."""
+def waiting_seconds(flow: Flow, tasks: int, growth: float, empty: int = 0) -> float:
+    """A task that gets no rows writes no file. `empty` of the tasks are known to get none."""
     if not flow.waits_each:
-        return 0.0
+        return flow.waits_always * tasks
     keys = sum(min(each.rows * growth, each.keys) for each in flow.reads) or math.inf
-    for written in (each.metrics for each in flow.operators if each.metrics.get("written_files")):
-        keys = min(keys, written.get("rows", math.inf) * growth)
-    return flow.waits_each * min(tasks, keys, folders_written(flow) or tasks)
+    # A function of whole groups seldom gives fewer rows than it was given groups.
+    for each in flow.operators:
+        if each.metrics.get("written_files") or takes_whole_groups(each.name):
+            keys = min(keys, (each.metrics.get("rows") or math.inf) * growth)
+    return flow.waits_always * tasks + flow.waits_each * min(tasks - empty, keys, folders_written(flow) or tasks)
 
 
 def folders_written(flow: Flow) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tuning_assistant.model.work import joins, shuffles
 from tuning_assistant.model.work.combining import combinings
+from tuning_assistant.model.work.durations import encoding_seconds
 from tuning_assistant.model.work.growth import Growth
 from tuning_assistant.model.work.joins import Join, Limits, Method
 from tuning_assistant.model.work.results import CAVEAT
@@ -136,7 +137,8 @@ class StageCosts:
         for at, plan in enumerate(plans):
             flow, growth = self.flows[at], plan.growth
             overhead = self._overhead(at, counts, rules[at].shuffle, growth, gone) - self.overheads[at]
-            overhead += waiting_seconds(flow, filled[at], growth) - waiting_seconds(flow, counts[at], growth)
+            empty = counts[at] - filled[at]
+            overhead += waiting_seconds(flow, counts[at], growth, empty) - waiting_seconds(flow, counts[at], growth)
             if overhead or combining[at]:
                 plan = plan._replace(overhead_seconds=overhead, combining_seconds=combining[at])
             if own := changes.get(at):
@@ -284,7 +286,7 @@ def _sorting_pace(stage: Stage, flow: shuffles.Flow, overhead_seconds: float, us
     """
     names = [each.name for each in flow.operators]
     does_more = names.count("Sort") > 2 * names.count("SortMergeJoin") or not _DEAR.isdisjoint(names)
-    cpu_seconds = stage.totals.cpu_ms / 1000
+    cpu_seconds = stage.totals.cpu_ms / 1000 - encoding_seconds(stage)
     seen_seconds = _SORTING_SHARE * max(cpu_seconds - overhead_seconds, cpu_seconds * _LEAST_ON_ROWS)
     slowest = 1 if does_more else _SLOWEST_SORT
     return min(seen_seconds / usual_seconds, slowest) if usual_seconds and seen_seconds else 1.0

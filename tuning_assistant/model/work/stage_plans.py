@@ -24,6 +24,7 @@ class StagePlan(NamedTuple):
     attempt: int = 0
     shape: Shape = ()  # how the data is divided, where that changes and is known
     divisible: bool = True  # whether its slowest task shrinks with the rest
+    partitions: int = 0  # of the shuffle that it reads, before AQE merges them, where the plan changes that shuffle
     growth: float = 1  # of its data
     is_bounded: bool = False  # by a limit, so that its growth is its own
     # Task seconds more than it took, or fewer.

@@ -306,9 +306,8 @@ class StagePlanner:
                     hashed(count, tasks),
                     plan._replace(note=note("keys-may-collide", about=CAVEAT, count=count)),
                 )
-        return StagePlan(
-            plan.stage_id, plan.name, plan.kind, seen, tasks, low, high, plan.note, plan.attempt, shape, plan.divisible
-        )
+        partitions = new.shuffle.partitions if plan.kind == "shuffle" and new.shuffle != old.shuffle else 0
+        return plan._replace(tasks=tasks, tasks_low=low, tasks_high=high, shape=shape, partitions=partitions)
 
 
 def _grows_with_data(cause: str, stage: Stage) -> bool:

@@ -109,7 +109,7 @@ WORK = {
     "join-would-shuffle-first": "A join would shuffle both sides first, and only then would AQE broadcast {tables:3}.",
     "keys-may-collide": "A stage has only {count} keys, which so few partitions may well put into the same task.",
     "may-have-few-keys": (
-        "A window is divided by {keys:3}. If that has only a few values, more tasks will not speed it up, "
+        "A step takes its rows in groups, by {keys:3}. If that has only a few values, more tasks will not speed it up, "
         "and it may spill."
     ),
     "driver-saves": "The driver would also spend about {seconds:time} less between jobs, building tables to broadcast.",

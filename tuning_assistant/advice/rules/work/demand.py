@@ -72,8 +72,9 @@ def unsplittable_input(context: Context) -> Problem | None:
         f"Stage {run.stage.id} read {counted(files, 'file')} in {tasks}, the longest taking "
         f"{show_task_time(run.longest_seconds)}. A file of XML or compressed text, or one read with multiLine or "
         f"wholetext, goes to one task whole. {spark} nodes or a smaller split size change nothing.",
-        "Convert it once to Parquet, or have it written as many files. Until then, give the schema so that it is read "
-        "only once. A repartition straight after the read helps only if slow steps follow it.",
+        "Convert it once to Parquet, or have it written as many files. "
+        + "Until then, give the schema so that it is read only once. " * any(each.query is None for each in whole)
+        + "A repartition straight after the read helps only if slow steps follow it.",
         example=f"df.repartition({run.possible_slots}).write.parquet(path)  # later jobs read this copy in parallel",
         seconds=cost.seconds if cost else None,
         location=stage_location(run),
@@ -214,15 +215,15 @@ def tiny_tasks(context: Context) -> Problem | None:
     topic="Demand",
     reads="A scan's files and size",
     threshold="100 files averaging under 2 MiB, each blamed for at most 0.1 s; warning from 1,000 files",
-    fix="Compact them",
+    fix="Compact them; larger splits if each has a task of its own",
 )
 def small_files(context: Context) -> Iterator[Problem]:
     costs = [(run, _opening_seconds(run)) for run in context.stage_runs if _has_small_files(run)]
     many = any(file_totals(run.scans)[0] >= MANY_WARNING for run, _ in costs)
-    return map(_small_files, weigh_each(context, costs, WARNING_SECONDS if many else math.inf))
+    return (_small_files(context, cost) for cost in weigh_each(context, costs, WARNING_SECONDS if many else math.inf))
 
 
-def _small_files(cost: Cost) -> Problem:
+def _small_files(context: Context, cost: Cost) -> Problem:
     run = cost.worst
     files, size_bytes = file_totals(run.scans)
     compacted = max(
@@ -236,13 +237,20 @@ def _small_files(cost: Cost) -> Problem:
     )
     if any(scan.format == "iceberg" for scan in run.scans):
         example = """spark.sql("CALL catalog.system.rewrite_data_files('db.table')")  # within each partition"""
+    fix = (
+        "Compact the files, best in the job that writes them. Larger splits mean fewer tasks, but every file must "
+        "still be listed and opened."
+    )
+    is_unpacked = run.stage.tasks > files / 4
+    if changes := first_proven(context, cost, fewer_tasks(context, run, fitting_tasks(run), ()) if is_unpacked else ()):
+        fix = f"Set {assignments(changes)}, so that one task reads many files. Compacting them would save more."
     return cost.problem(
         f"Stage {run.stage.id} reads {files:,} files of only {show_bytes(size_bytes / files)} on average",
         f"It took {show_seconds(run.seconds)} for {show_bytes(size_bytes)}, or "
         f"{show_task_time(run.stage.totals.run_ms / files / 1000)} of task time a file.",
-        "Compact the files, best in the job that writes them. Larger splits mean fewer tasks, but every file must "
-        "still be listed and opened.",
-        example=example,
+        fix,
+        changes,
+        example,
     )
 
 

@@ -21,6 +21,7 @@ UNEXPLAINED_WARNING_SECONDS = 5.0
 REMOTE_SHARE = 0.3  # of a stage's tasks
 REMOTE_WARNING_SECONDS = 30.0
 _WAITING_SHARE = 0.1
+_FEW_PARTITIONS = 4
 _SLOW_TASKS_ON_ONE_MACHINE = 3
 _WAIT = "spark.locality.wait"
 _LEVEL_WAITS = (f"{_WAIT}.process", f"{_WAIT}.node", f"{_WAIT}.rack")
@@ -45,7 +46,8 @@ df = df.repartition("key", F.abs(F.hash(id_column) % 16))"""
     "skew",
     topic="Work",
     reads="The slowest task's time, bytes and rows, and how long the stage waited for it",
-    threshold="3 times the median with twice the data. With no measured cause, 5 times, and a warning from 5 s",
+    threshold="3 times the median with twice the data, or 1.5 times where the bytes show one key. "
+    "With no measured cause, 5 times, and a warning from 5 s",
     fix="Salt the key, or repartition",
 )
 def skew(context: Context) -> list[Problem]:
@@ -62,6 +64,9 @@ def _skew(context: Context, cost: Cost, *, by_data: bool) -> Problem:
         title = f"Stage {run.stage.id} is skewed: one task takes {_times(run)}"
         evidence = f"Task {task.index} read {_excess_read(run, task)}, so the cause is the data and not its machine."
         fix, example = _evening_out(context, run)
+        partitions = run.query.shuffle_partitions if run.query and run.plan.kind == "shuffle" else None
+        if partitions and partitions <= _FEW_PARTITIONS:
+            fix = f"Among only {partitions} partitions, other keys may share that task, so try more first. {fix}"
     else:
         title = f"Stage {run.stage.id} waits for one task: it takes {_times(run)}"
         read = "read about as much as the others" if task.read_bytes else "read no input that Spark measures"
@@ -182,7 +187,8 @@ def _speculates(context: Context) -> bool:
 
 
 def _times(run: StageRun) -> str:
-    return f"{show_seconds(run.longest_seconds)}, the median {show_task_time(run.median_seconds)}"
+    typical = "the median" if run.stage.middle else "the other"
+    return f"{show_seconds(run.longest_seconds)}, {typical} {show_task_time(run.median_seconds)}"
 
 
 def _excess_read(run: StageRun, task: Task) -> str | None:
@@ -190,7 +196,7 @@ def _excess_read(run: StageRun, task: Task) -> str | None:
     stage = run.stage
     median_bytes = stage.spread.read_bytes[run.stage.middle] if stage.spread else 0
     if task.read_bytes > SKEWED_DATA_RATIO * median_bytes:
-        return f"{show_bytes(task.read_bytes)} against a median of {show_bytes(median_bytes)}"
+        return f"{show_bytes(task.read_bytes)} against {'a median of ' * bool(stage.middle)}{show_bytes(median_bytes)}"
     other_rows = stage.totals.input_records + stage.totals.shuffle_read_records - task.read_records
     mean_rows = max(other_rows, 0) / max(stage.completed_tasks - 1, 1)
     if task.read_records > SKEWED_DATA_RATIO * mean_rows:

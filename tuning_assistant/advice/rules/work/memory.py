@@ -115,7 +115,7 @@ def _against_spill(context: Context, stage: Stage, factor: int) -> Remedy:
                 in_code, _ = few_keys_fix(stage, query, factor * stage.tasks)
             if is_its_own and plan.tasks_with_rows >= 0.9 * factor * stage.tasks:
                 advice = f"Set {assignments(changes)}, for about {counted(plan.tasks, 'task')} that each fit."
-                advice += " That works only if its window's key has many values." * (told == "may-have-few-keys")
+                advice += " That works only if its key has many values." * (told == "may-have-few-keys")
                 if after and any(each.more_files for each in after.stages):
                     advice += " The write then makes more files, as every task writes into every folder or bucket."
                 return Remedy(changes, advice)
