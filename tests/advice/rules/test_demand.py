@@ -173,7 +173,10 @@ def test_small_files_are_not_also_told_as_tiny_tasks():
 
 
 def test_small_files_that_each_have_a_task_are_given_larger_splits():
-    tasks, query = stage([Took(0.03, 98_000)] * 1500, 2, launch_ms=8), scanning("json", 1500, 1500 * 98_000)
+    tasks, query = (
+        stage([Took(0.03, 98_000)] * 1500, 2, launch_ms=16, cpu_share=0.3),
+        scanning("json", 1500, 1500 * 98_000),
+    )
     snapshot = run(tasks, query=query, conf={"spark.sql.files.maxPartitionBytes": "1m"}, executors=1, cores=2)
     assert fires("small-files", snapshot).changes == {"spark.sql.files.maxPartitionBytes": "128m"}
 
