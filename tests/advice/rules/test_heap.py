@@ -234,3 +234,12 @@ def test_a_large_row_is_no_generated_code_and_a_broadcast_is_no_cache(frames):
     error = "\n\tat ".join(lines + [f"org.apache.spark.{frame}" for frame in frames])
     snapshot = replace(run(stage([5], 2), conf={"spark.master": "local[2]"}), messages=diagnostic_lines(error))
     assert "smaller partitions" in fires("heap-oom", snapshot).fix
+
+
+def test_a_stack_that_one_expression_overflowed_is_told_of_the_code_first():
+    """With -Xss16m, the same filter of 1,000 conditions went on to fill the driver's heap."""
+    frame = "at org.apache.spark.sql.catalyst.expressions.BinaryExpression.mapChildren(Expression.scala:653)"
+    problem = fires(
+        "stack-overflow", f"Py4JJavaError: while calling o31.filter.\n: java.lang.StackOverflowError\n\t{frame}"
+    )
+    assert problem.fix.index("isin") < problem.fix.index("-Xss16m") and "left_semi" in problem.example

@@ -27,6 +27,9 @@ TEXTS = {
     "iceberg-unclustered": in_task(
         "java.lang.IllegalStateException: Incoming records violate the writer assumption that records are clustered by spec"
     ),
+    "pickle-depth": "_pickle.PicklingError: Could not pickle object as excessively deep recursion required.",
+    "pivot-too-wide": "AnalysisException: The pivot column sku has more than 10000 distinct values, this could "
+    "indicate an error.",
     "udf-length": "RuntimeError: Result vector from pandas_udf was not the required length: expected 10000, got 9874",
     "python-killed": "Jun 17 12:03:44 etl-w-4 kernel: Out of memory: Killed process 22817 (python3) total-vm:21877312kB",
     "context-too-late": "java.util.concurrent.TimeoutException: Futures timed out after [100000 milliseconds]\n"

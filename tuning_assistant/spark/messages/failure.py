@@ -67,6 +67,8 @@ class Kind(Enum):
     TABLE_CONSTRAINT = auto()
     UDF_VALUE = auto()
     RECURSION = auto()
+    PICKLE_DEPTH = auto()
+    PIVOT_VALUES = auto()
     QUERY_NAMES = auto()
     IMPERSONATION = auto()
     CREDENTIALS = auto()

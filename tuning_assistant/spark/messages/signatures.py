@@ -72,6 +72,8 @@ WORDINGS = {
     Kind.UDF_VALUE: r"""(?: pyarrow/array\.pxi | call_function\("cast" )
         .{0,900}? pyarrow\.lib\.arrow(?:invalid|typeerror)""",
     Kind.RECURSION: r"\[recursion_(?:level|row)_limit_exceeded\]",
+    Kind.PICKLE_DEPTH: r"could not pickle object as excessively deep recursion",
+    Kind.PIVOT_VALUES: r"the pivot column .{1,300}? has more than \d+ distinct values",
     Kind.DEPENDENCY: r"unresolved dependency: | \[download failed:",
     Kind.NATIVE_LIBRARY: r"""unsatisfiedlinkerror | native \w{1,12} library not available | winutils
         | hadoop_home and hadoop\.home\.dir are unset""",

@@ -17,7 +17,7 @@ from tuning_assistant.advice.rules.failures.reported import (
 )
 from tuning_assistant.spark.messages import Failure, Kind
 from tuning_assistant.spark.settings import Changes
-from tuning_assistant.units import counted, show_mb
+from tuning_assistant.units import counted, show_mb, uncapitalised
 
 STACK_MB, STACK_GROWTH = 16, 4  # a thread touches only the stack that it uses
 LEAST_METASPACE_MB = 512
@@ -49,7 +49,7 @@ def metaspace(context: Context, errors: list[Failure]) -> Problem:
     "stack-overflow",
     Kind.STACK,
     threshold="Any",
-    fix="`-Xss16m` or four times today's, other options kept; a checkpoint",
+    fix="`-Xss16m` or four times today's, other options kept; a checkpoint; a shorter expression",
 )
 def stack_overflow(context: Context, errors: list[Failure]) -> Problem:
     role, own = of_one_role(errors)
@@ -61,14 +61,18 @@ def stack_overflow(context: Context, errors: list[Failure]) -> Problem:
         "Calls nested too deeply, as a very long lineage, a huge expression or a regular expression can make them. "
         "Neither heap nor overhead changes the depth."
     )
-    cure = (
-        "If a loop builds the plan, cutting its lineage is the lasting cure. If it builds one expression, use "
-        "F.aggregate(F.array(*columns), ...) for a long sum, and isin() or a join for many conditions."
-    )
+    shorter = "F.aggregate(F.array(*columns), ...) for a long sum, and isin() or a join for many conditions"
+    cure = "If a loop builds the plan, cutting its lineage is the lasting cure. "
+    cure += f"If it builds one expression, use {shorter}."
     example = "df = df.localCheckpoint()  # every few dozen turns of the loop"
     if quoted(context, r"(java\.util\.regex\.Pattern)") and not quoted(context, r"(catalyst\.trees\.TreeNode)"):
         evidence = "It was matching a regular expression. Java makes a nested call for each repeat of a group."
         cure, example = "The lasting cure is a class of characters in place of the group, such as [ab]* for (a|b)*.", ""
+    elif quoted(context, r"(expressions\.Binary\w+)\.mapChildren"):
+        evidence = "It was working through one expression of hundreds of terms, such as a loop builds with | or +."
+        cure = f"Or else {uncapitalised(advice)} Spark then generates code for every term, which can fill the heap."
+        advice = f"Use {shorter}."
+        example = 'df.join(F.broadcast(wanted), keys, "left_semi")  # in place of conditions joined by |'
     title = sentences(f"{victims(role, own)} overflowed a thread's stack")
     evidence = sentences(evidence, aftermath(context, own))
     return Problem("critical", title, evidence, f"{advice} {cure}", changes, example=example)

@@ -170,6 +170,23 @@ RULES = (
         has_error_class=True,
     ),
     known_rule(
+        "pickle-depth",
+        Kind.PICKLE_DEPTH,
+        "A Python function is nested too deeply to be sent to the executors",
+        "PySpark wraps each map() of an RDD around the one before, so a loop of hundreds makes one very deep "
+        "function. A function that uses a deeply nested object fails in the same way.",
+        "Put the loop inside one function. Or cache the RDD every few dozen turns, which starts a new function.",
+    ),
+    known_rule(
+        "pivot-too-wide",
+        Kind.PIVOT_VALUES,
+        "A pivot would make more columns than Spark allows",
+        "Each distinct value becomes a column, and thousands of columns make every later step slow.",
+        "Name the values that you need, or gather each row's values in a map. If you do need them all as columns, "
+        "raise spark.sql.pivotMaxValues.",
+        "df.groupBy(key).pivot(column, wanted_values).agg(...)",
+    ),
+    known_rule(
         "merge-duplicates",
         Kind.MERGE_DUPLICATES,
         "Several source rows of a MERGE match one row of the target",
