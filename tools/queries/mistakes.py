@@ -605,6 +605,16 @@ result = flags, sold.agg(F.max(F.length("l_comment")), F.max("l_quantity"), F.ma
         (".cache()", ""),
     ),
     Mistake(
+        "sort-fallback",
+        "percentile_approx",
+        """
+daily = lineitem.groupBy("l_shipdate", "l_linestatus").agg(F.percentile_approx("l_extendedprice", 0.9).alias("high"))
+result = list(daily.agg(F.avg("high").cast("double"), F.count("*")).first())
+""",
+        ("daily = ", 'spark.conf.set("spark.sql.objectHashAggregate.sortBased.fallbackThreshold", 8000)\ndaily = '),
+        tolerance=0.001,
+    ),
+    Mistake(
         "many-distincts",
         "countDistinct",
         """

@@ -25,6 +25,7 @@ spark.catalog.clearCache()
 for key in ("autoBroadcastJoinThreshold", "adaptive.enabled", "shuffle.partitions"):
     spark.conf.unset(f"spark.sql.{key}")
 spark.conf.unset("spark.sql.optimizer.windowGroupLimitThreshold")
+spark.conf.unset("spark.sql.objectHashAggregate.sortBased.fallbackThreshold")
 """
 BY_NAME = {mistake.name or mistake.finding: mistake for mistake in MISTAKES}
 

@@ -83,7 +83,8 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         outcome = f"would take about {predicted(prediction)}" if prediction.runtime else "could not run"
         return f"{took}. {sentences.conditions(prediction)} {it} {outcome}."
     if diagnosis.in_code:
-        if (whole := diagnosis.run_seconds or 0) > 1.1 * (runtime.observed + outside) + 1:
+        whole, told = diagnosis.run_seconds or 0, runtime.observed + outside
+        if whole > 1.1 * told + 1 or _lost_to_code(diagnosis) > told:
             took += f", and {show_seconds(whole)} with the time around {them}"
         return f"{took}. {in_code(diagnosis)}"
     best = next((lead.found for lead in leads(diagnosis) if _saves_much(lead.found)), None)
@@ -100,10 +101,11 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
 
 
 def in_code(diagnosis: Diagnosis) -> str:
-    seconds = min(
-        sum(each.seconds or 0 for each in diagnosis.found if each.problem.in_code), diagnosis.run_seconds or 0
-    )
-    return f"Up to {show_seconds(seconds)} of that is lost to slow code. The fix is a rewrite."
+    return f"Up to {show_seconds(_lost_to_code(diagnosis))} of that is lost to slow code. The fix is a rewrite."
+
+
+def _lost_to_code(diagnosis: Diagnosis) -> float:
+    return min(sum(each.seconds or 0 for each in diagnosis.found if each.problem.in_code), diagnosis.run_seconds or 0)
 
 
 def where_time_went(diagnosis: Diagnosis) -> str:

@@ -135,8 +135,13 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def middle(self) -> int:
-        """Where the typical task is among the quantiles. Of two halves of a shuffle, Spark's median is the larger."""
-        return 0 if self.completed_tasks == 2 and self.totals.shuffle_read_bytes else MEDIAN
+        """Where the typical task is among the quantiles. Of two that should be alike, Spark's median is the larger."""
+        return 0 if self.completed_tasks == 2 and (self.totals.shuffle_read_bytes or self.has_empty_task) else MEDIAN
+
+    @property
+    def has_empty_task(self) -> bool:
+        """Whether one read next to nothing, as where a split gets no row group and reads only a footer."""
+        return self.spread is not None and 1000 * self.spread.read_bytes[0] < self.spread.read_bytes[-1]
 
     @property
     def is_peek(self) -> bool:

@@ -189,6 +189,12 @@ def test_a_key_that_aqe_leaves_alone_is_a_skew_and_more_partitions_are_not_offer
     assert ta.Tuner(snapshot).what_if({"spark.sql.shuffle.partitions": "4"}).runtime.seconds > 5.7
 
 
+def test_one_row_group_for_two_slots_is_named():
+    tasks = stage([Took(5.146, 13_686_671), Took(0.008, 2561)], 2)
+    query = scanning("parquet", 1, 72_666_317, row_group_bytes=72_652_714)
+    assert "groups of 69 MiB" in fires("skew", run(tasks, query=query, executors=1, cores=2)).fix
+
+
 def test_small_files_are_not_blamed_for_time_that_opening_them_cannot_take():
     quiet("small-files", ta.demo("idle-queue"))
     quiet("small-files", run(stage([Took(2, 128 * MIB)] * 2000, 16), query=scanning("parquet", 2000, 250 * GIB)))

@@ -12,10 +12,11 @@ from tests.advice.rules.runs import Took, run, stage
 from tools.provoked.checks import fires, quiet
 from tools.queries.rewrites import BY_NAME, recording
 from tuning_assistant.privacy.text import safe_code
-from tuning_assistant.snapshot.notebook import Span
+from tuning_assistant.snapshot.notebook import Cell, Span
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.sources.plans.arguments import described
 from tuning_assistant.sources.plans.queries import with_latest_settings
+from tuning_assistant.spark.catalog import BROADCAST_LIMIT
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -556,3 +557,11 @@ def test_many_short_cases_are_no_long_one():
     branches = " ".join(f"WHEN (m#2 = {i}) THEN x" for i in range(100))
     assert "a long CASE" not in described("HashAggregate", f"(keys=[k#1], functions=[{sums}])")["functions"]
     assert "a long CASE" in described("Project", f"[CASE {branches} END AS label#9]")["functions"]
+
+
+def test_no_threshold_is_recommended_against_a_hint_in_the_notebook():
+    snapshot = recording("missed-broadcast")[0][0]._predictor.snapshot
+    cells = (*snapshot.notebook.cells, Cell("In[9]", 'small = small.hint("merge")'))
+    hinted = replace(snapshot, notebook=replace(snapshot.notebook, cells=cells))
+    offered = [BROADCAST_LIMIT in ta.Tuner(each).recommend("fastest").changes for each in (snapshot, hinted)]
+    assert offered == [True, False]

@@ -273,3 +273,11 @@ def test_only_a_function_of_whole_groups_starts_no_python_for_an_empty_partition
     replayer = Replayer(workload(ran, query=Query(id=0, shuffle_partitions=2, plan=plan)), before)
     (planned,) = replayer.plan_stages(before.changed({PARTITIONS: "200"}))
     assert planned.overhead_seconds == pytest.approx(seconds_more, abs=1.1)
+
+
+def test_a_cache_that_is_filled_from_another_has_its_partitions():
+    """As in a loop of localCheckpoint(), whose every stage had the first shuffle's count on real Spark."""
+    first = stage(0, [100] * 8, totals=SHUFFLED, cached_rdds=(3,))
+    second, third = stage(1, [100] * 8, at=5000, cached_rdds=(3, 4)), stage(2, [100] * 8, at=9000, cached_by=1)
+    replayer = Replayer(workload(first, second, third, query=Query(id=0, shuffle_partitions=8)), BEFORE)
+    assert [plan.tasks for plan in replayer.plan_stages(BEFORE.changed({PARTITIONS: "2"}))] == [2, 2, 2]

@@ -79,7 +79,8 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
         told = (stage.note for stage in best.stages if stage.joins_otherwise and stage.note)
         named = (each.values["tables"] for each in told if each.kind != "join-would-shuffle")
         tables = dict.fromkeys(table for each in named if isinstance(each, tuple) for table in each)
-        return f"Spark then broadcasts {listed(list(tables)[:3]) or 'the smaller side'} for a join."
+        sent = listed(list(tables)[:3]) or "the smaller side"
+        return f"Spark then broadcasts {sent} for a join, unless a hint in the code asks for another method."
     if key == COALESCING and best.changes[key] == "false":
         return "Spark then keeps the shuffle's partitions, where today it merges them into fewer tasks."
     if key.startswith("spark.sql."):

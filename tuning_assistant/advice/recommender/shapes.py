@@ -1,6 +1,7 @@
 """The settings that a recommendation may try: executor shapes, counts and partitionings."""
 
 import math
+import re
 
 from tuning_assistant.model import demand
 from tuning_assistant.model.containers import executor_container, slots_per_executor
@@ -30,6 +31,7 @@ SIZES = (CORES, HEAP, OVERHEAD, PYTHON, OFF_HEAP)
 
 _SLOT_CHOICES = (2, 3, 4, 5, 8)  # one slot shares nothing; many slots mean long collections
 _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
+_MERGE_HINT = re.compile(r"""(?i)(hint\(\W*|/\*\+[^*]*\b)(shuffle_)?merge""")
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
 _MOST_HEAP_MB = 64 * 1024  # where the machines are not known
@@ -151,8 +153,12 @@ def partitionings(trial: Prediction, slots: int) -> list[list[Changes]]:
             options.append([{COALESCING: "false", SHUFFLE_PARTITIONS: str(slots * waves)} for waves in (1, 2)])
             if trial.memory and trial.memory.warnings and trial.data_scale > 1:
                 options.append([{COALESCING: "false", SHUFFLE_PARTITIONS: str(count)} for count in counts[-2:]])
-    sorts = any("SortMergeJoin" in query.operators for query in trial.snapshot.work.queries)
-    if sorts or any(stage.sorted_bytes for stage in trial.stages):
+    sorts = sum(query.operators.get("SortMergeJoin", 0) for query in trial.snapshot.work.queries)
+    # No plan shows a hint, and no threshold overrules one.
+    cells = trial.snapshot.notebook.cells if trial.snapshot.notebook else ()
+    if sorts > any(_MERGE_HINT.search(cell.source) for cell in cells) or any(
+        stage.sorted_bytes for stage in trial.stages
+    ):
         sizes = {mb for mb in (10, 32, 100) if mb * MIB > settings.size_bytes(BROADCAST_LIMIT)}
         options.append([{BROADCAST_LIMIT: spell_size(mb * MIB)} for mb in sorted(sizes)])
     return options

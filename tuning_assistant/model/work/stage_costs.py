@@ -15,7 +15,7 @@ from tuning_assistant.model.work.shuffles import waiting_seconds
 from tuning_assistant.model.work.splits import ShuffleRule
 from tuning_assistant.model.work.stage_plans import Rules, StagePlan
 from tuning_assistant.snapshot.notes import Note, note
-from tuning_assistant.snapshot.plans import JOINS, Operator
+from tuning_assistant.snapshot.plans import DEAR_FUNCTIONS, JOINS, Operator
 from tuning_assistant.snapshot.workload import Query, Stage
 from tuning_assistant.units import MIB
 
@@ -286,6 +286,7 @@ def _sorting_pace(stage: Stage, flow: shuffles.Flow, overhead_seconds: float, us
     """
     names = [each.name for each in flow.operators]
     does_more = names.count("Sort") > 2 * names.count("SortMergeJoin") or not _DEAR.isdisjoint(names)
+    does_more |= any(name.startswith(DEAR_FUNCTIONS) for each in flow.operators for name in each.functions)
     cpu_seconds = stage.totals.cpu_ms / 1000 - encoding_seconds(stage)
     seen_seconds = _SORTING_SHARE * max(cpu_seconds - overhead_seconds, cpu_seconds * _LEAST_ON_ROWS)
     slowest = 1 if does_more else _SLOWEST_SORT

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -76,6 +77,7 @@ class StagePlanner:
             self.queries.append(queries.get(job.query_id) if job and job.query_id is not None else None)
         # The UI forgets a released cache, whose filling is then known only from its readers.
         self._fillers = {each.id for each in self.stages if each.cached_rdds} | {each.cached_by for each in self.stages}
+        self._read_from = _caches_read(self.stages)
         # A global aggregate or a limit comes late in a plan, so the last stages have first claim on a fixed count.
         unclaimed = {query.id: Counter(query.fixed_partitions) for query in workload.queries}
         self._governed = [
@@ -143,7 +145,7 @@ class StagePlanner:
                 # RangePartitioner makes no more partitions than there are keys.
                 most = max(math.ceil(flow.reads[0].rows * growth), plan.observed_tasks)
                 plan = plan._replace(tasks=min(plan.tasks, most), tasks_low=min(plan.tasks_low, most), shape=())
-            filler = by_id.get(one.stage.cached_by) if one.stage.cached_by is not None else None
+            filler = by_id.get(self._read_from.get(one.stage.id, -1))
             if filler and filler.observed_tasks == plan.observed_tasks:
                 plan = plan._replace(
                     tasks=filler.tasks, tasks_low=filler.tasks_low, tasks_high=filler.tasks_high, shape=filler.shape
@@ -179,7 +181,7 @@ class StagePlanner:
 
         if stage.attempt:
             return governed("other", "retry")
-        if stage.cached_by is not None:
+        if stage.id in self._read_from:
             return governed("other", "reads-cache")
         if query and any(
             each.name == "Coalesce" and stage.id in each.stages and each.count == count for each in query.plan
@@ -308,6 +310,21 @@ class StagePlanner:
                 )
         partitions = new.shuffle.partitions if plan.kind == "shuffle" and new.shuffle != old.shuffle else 0
         return plan._replace(tasks=tasks, tasks_low=low, tasks_high=high, shape=shape, partitions=partitions)
+
+
+def _caches_read(stages: Sequence[Stage]) -> dict[int, int]:
+    """Return, by stage, the one that filled the cache which it reads. It may fill another cache as it does so."""
+    fillers, found = dict[int, Stage](), dict[int, int]()
+    for stage in stages:
+        earlier = (fillers[each] for each in stage.cached_rdds if each in fillers)
+        alike = [each.id for each in earlier if each.tasks == stage.tasks and each.id != stage.id]
+        if stage.cached_by is not None:
+            found[stage.id] = stage.cached_by
+        elif alike and not stage.totals.shuffle_read_bytes:
+            found[stage.id] = alike[0]
+        if stage.status == "complete":
+            fillers = dict.fromkeys(stage.cached_rdds, stage) | fillers
+    return found
 
 
 def _grows_with_data(cause: str, stage: Stage) -> bool:

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 
-from tuning_assistant.advice.operators import is_write, listing, rows, source
+from tuning_assistant.advice.operators import described, is_write, listing, rows, source
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.rules.sql.suspects import Suspect, frame, query_rule, quoted, seconds_of, steps
+from tuning_assistant.advice.rules.work.heaps import heap_mb_of, slots_of
 from tuning_assistant.analysis.query_times import Step, dear_functions
 from tuning_assistant.snapshot.plans import AGGREGATES, LONG_CASE
+from tuning_assistant.units import MIB
 
 SLOW_ROW_MICROSECONDS = 2
 MANY_ROWS = 5 * 10**5
 _AVOIDABLE = ("rlike", "regexp", "get_json", LONG_CASE)
 _GATHERING = {"collect_list", "collect_set", "percentile", "median"}
+_SUMMARISING = {"percentile_approx", "approx_percentile"}
+_FALLBACK = "spark.sql.objectHashAggregate.sortBased.fallbackThreshold"
+_MOST_GROUPS, _LEAST_GROUP_ROWS, _BUFFERED_BYTES = 50_000, 20, 32  # a summary buffers each value as an object at first
 
 
 def microseconds_a_row(step: Step) -> float:
@@ -62,7 +67,9 @@ def slow_expression(context: Context) -> Iterator[Suspect]:
         elif any(name.startswith(("regexp", "split")) for name in names):
             fix = (
                 "Use translate(), substring() or substring_index() where the text is fixed, and apply the pattern "
-                "after the filters. A leading .* makes a search start again from every letter."
+                "after the filters."
+                + " A leading .* makes a search start again from every letter."
+                * any("regexp" in each for each in names)
             )
             example = f'F.substring_index("{column}", separator, 1)  # where it takes the text before a fixed separator'
         else:
@@ -91,6 +98,8 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
         names = sorted(_GATHERING & {*final.operator.functions})
         if not names or final.operator.mode == "partial" or partial.rows_in < MANY_ROWS:
             continue
+        if names == ["collect_set"] and _SUMMARISING & {*final.operator.functions}:
+            continue  # a set may hold very few values, and the time may be the other function's
         column, is_exact = (*final.operator.columns, "value")[0], not names[0].startswith("collect")
         own, count = final.down_to(partial), "approx_count_distinct" if "collect_set" in names else "count"
         yield Suspect(
@@ -112,3 +121,37 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
             # The lists may be what is written.
             is_doubtful="collect_set" in names or (not is_exact and any(map(is_write, final.ancestors()))),
         )
+
+
+@query_rule(
+    "sort-fallback",
+    threshold="`percentile_approx` over more groups than Spark keeps, up to 50,000, if a task's rows fit its heap",
+    fix=f"Raise `{_FALLBACK}`",
+)
+def sort_fallback(context: Context) -> Iterator[Suspect]:
+    """Mirrors ObjectAggregationIterator, which counts its groups since it cannot measure them."""
+    for step in steps(context, "ObjectHashAggregate"):
+        names, run = {*step.operator.functions}, step.main_run
+        if (
+            step.operator.mode != "partial"
+            or not run
+            or not names & _SUMMARISING
+            or names & _GATHERING - {"collect_set"}
+        ):
+            continue
+        limit = step.timed.query.settings.get(_FALLBACK) or context.settings.text(_FALLBACK) or "128"
+        groups, rows_each = (step.rows or 0) / run.stage.tasks, step.rows_in / run.stage.tasks
+        fits = rows_each * _BUFFERED_BYTES < heap_mb_of(context) * MIB / slots_of(context) / 4
+        if fits and limit.isdigit() and int(limit) < groups <= min(_MOST_GROUPS, rows_each / _LEAST_GROUP_ROWS):
+            wanted = int(float(f"{3 * groups:.1g}"))
+            yield Suspect(
+                step,
+                0.55 * step.seconds,
+                f"{described(step)} sorts all its {rows(step.rows_in)} first",
+                f"Spark keeps only {limit} groups of percentile_approx in memory, and then falls back on sorting. Each "
+                f"task has about {groups:,.0f}.",
+                f"Set {_FALLBACK}={wanted} for this query. Those groups cannot spill, so set it back before one that "
+                "gathers lists. The estimates may move, within their accuracy.",
+                f'spark.conf.set("{_FALLBACK}", {wanted})',
+                f"SET {_FALLBACK}={wanted}",
+            )

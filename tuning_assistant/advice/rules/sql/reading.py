@@ -17,9 +17,13 @@ from tuning_assistant.advice.rules.sql.suspects import (
     steps,
 )
 from tuning_assistant.analysis.query_times import TRIVIAL, Step, dear_functions
-from tuning_assistant.units import show_bytes, show_seconds
+from tuning_assistant.units import show_bytes, show_seconds, show_task_time
 
 WIDE_COLUMNS, WIDE_CACHE_COLUMNS = 50, 8
+_DROP_IT = (
+    "Leave out the cache, unless later cells read it many times. Keep it where a second read could give other rows, as "
+    "with rand() or files that change."
+)
 _TEXT = ("Scan csv", "Scan json")
 _INFERRED_BYTES = 16 * 1024**2  # with multiLine, Spark counts a file as one record
 _READ_CALL = r"\.(csv|json|load)\(|inferSchema"
@@ -45,27 +49,31 @@ def _caches(context: Context) -> Iterator[tuple[Step, list[str], set[str], bool]
 )
 def needless_cache(context: Context) -> Iterator[Suspect]:
     for filler, used, _, is_wide in _caches(context):
-        *between, scan = filler.subtree()[1:] or [filler]
-        is_plain = all(each.name in (*TRIVIAL, "Filter") and not dear_functions(each.operator) for each in between)
-        if is_wide or not is_plain or scan.name not in ("Scan parquet", "Scan orc") or not scan.seconds:
-            continue
-        reads = sum(run.stage.cached_by in filler.operator.stages for run in context.stage_runs)
-        each_seconds = seconds_of(scan, *between)
-        if filler.seconds > 2 * max(reads, 1) * each_seconds:
+        if not is_wide and (seconds := _saved_by_dropping(context, filler)):
+            each_seconds = seconds_of(*filler.subtree()[1:])
             yield Suspect(
                 filler,
-                filler.seconds - max(reads - 1, 0) * each_seconds,
+                seconds,
                 f"the cache of {source(filler)} costs more than it saves",
-                f"It holds little more than the files do, and reading those took {show_seconds(each_seconds)}. It pays "
-                f"off only after {filler.seconds / each_seconds:,.0f} reads or more.",
-                "Leave out the cache, unless later cells read it that often. Keep it where a second read could give "
-                "other rows, as with rand() or files that change.",
+                f"It holds little more than the files do, and reading those took {show_task_time(each_seconds)}.",
+                _DROP_IT,
                 f"{frame(filler)}.unpersist()  # and delete the cache() or persist() call",
                 f"UNCACHE TABLE {frame(filler)}  -- and delete the CACHE TABLE",
                 also=tuple(filler.subtree()),
                 hides=("cache-on-disk",),
                 is_doubtful=not used,
             )
+
+
+def _saved_by_dropping(context: Context, filler: Step) -> float:
+    """Return 0 unless the cache holds a columnar file's rows, and its readers would plainly do better without it."""
+    *between, scan = filler.subtree()[1:] or [filler]
+    is_plain = all(each.name in (*TRIVIAL, "Filter") and not dear_functions(each.operator) for each in between)
+    if not is_plain or scan.name not in ("Scan parquet", "Scan orc") or not scan.seconds:
+        return 0
+    reads = max(sum(run.stage.cached_by in filler.operator.stages for run in context.stage_runs), 1)
+    each_seconds = seconds_of(scan, *between)
+    return filler.seconds - (reads - 1) * each_seconds if filler.seconds > 2 * reads * each_seconds else 0
 
 
 @query_rule(
@@ -76,13 +84,16 @@ def needless_cache(context: Context) -> Iterator[Suspect]:
 def wide_read(context: Context) -> Iterator[Suspect]:
     for filler, used, held, is_wide in _caches(context):
         if is_wide:
+            saved_seconds = _saved_by_dropping(context, filler)
             yield Suspect(
                 filler,
-                seconds_of(*filler.subtree()) * (1 - len(used) / len(held)),
+                max(saved_seconds, seconds_of(*filler.subtree()) * (1 - len(used) / len(held))),
                 f"the cache of {source(filler)} holds {len(held):,} columns, and {len(used):,} "
                 f"{'is' if len(used) == 1 else 'are'} used",
                 "Spark reads only the columns that a query needs, but a cache is filled with all of them.",
-                "Select the columns before caching, unless later cells need the rest. If it is read "
+                f"{_DROP_IT} If it stays, select the columns before caching."
+                if saved_seconds
+                else "Select the columns before caching, unless later cells need the rest. If it is read "
                 "only once or twice, do not cache it.",
                 f"df.select({quoted(used[:12])}{', ...' * (len(used) > 12)}).cache()  # in place of df.cache()",
                 f"CACHE TABLE narrow AS SELECT {', '.join(used[:12])} FROM {frame(filler)}",

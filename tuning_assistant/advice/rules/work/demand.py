@@ -188,7 +188,8 @@ def tiny_tasks(context: Context) -> Problem | None:
     halving = (after for after in trials if after and _halves_tasks(after, run))
     # Fewer tasks may cost the stage that fills a cache more than they save its readers.
     changes = next((after.changes for after in halving if filler is run or (context.seconds_saved(after) or 0) > 0), {})
-    refill = " Unpersist the cache first, or it keeps its partitions." * bool(filler.stage.cached_rdds)
+    is_cache = bool(filler.stage.cached_rdds) and "heckpoint at" not in filler.stage.name
+    refill = " Unpersist the cache first, or it keeps its partitions." * is_cache
     fix, example = stream_fix(run, tasks) or (
         f"Give it about {tasks:,} partitions.",
         f"df = df.coalesce({tasks})  # or lower the count where the code sets it"

@@ -238,6 +238,14 @@ def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
             "all the rows outside it. Give the column's real least and greatest values, or a more even column.",
             f"spark.read.jdbc(url, table, column, lowerBound=low, upperBound=high, numPartitions={stage.tasks})",
         )
+    group_bytes = max((scan.row_group_bytes or 0 for scan in run.scans), default=0)
+    if stage.cached_by is None and group_bytes and stage.has_empty_task:
+        smaller_mb = max(group_bytes // (4 * slots) // MIB, 1)
+        return (
+            f"A row group goes whole to one task, and these files have groups of {show_bytes(group_bytes)}. No split "
+            "size divides one, so have them written with smaller groups.",
+            f'df.write.option("parquet.block.size", {smaller_mb} * 1024**2).parquet(path)',
+        )
     if not stage.totals.shuffle_read_bytes:
         what = "cached partitions" if stage.cached_by is not None else "files, row groups or source partitions"
         return (
@@ -279,10 +287,11 @@ def _splitting(context: Context, run: StageRun) -> str:
         return "Broadcast the small side, or salt the key."
     off = {} if settings.flag(ADAPTIVE) else {ADAPTIVE: "true"}
     off |= {_SKEW_JOIN: "true"} if (settings.text(_SKEW_JOIN) or "").lower() == "false" else {}
+    is_small = read_bytes <= (parse_bytes(settings.text(_SKEW_THRESHOLD) or "", 1) or 256 * MIB)
+    sizes = dict.fromkeys((_SKEW_THRESHOLD, ADVISORY_SIZE) * is_small, f"{max(read_bytes // 8 // MIB, 1)}m")
     if off:
-        return f"Try {assignments(off)}, so that Spark splits a join's skewed partitions, or salt the key."
-    if read_bytes <= (parse_bytes(settings.text(_SKEW_THRESHOLD) or "", 1) or 256 * MIB):
-        sizes = dict.fromkeys((_SKEW_THRESHOLD, ADVISORY_SIZE), f"{max(read_bytes // 8 // MIB, 1)}m")
+        return f"Try {assignments(off | sizes)}, so that Spark splits a join's skewed partitions, or salt the key."
+    if is_small:
         return f"This one is too small for AQE to split. Try {assignments(sizes)}, or salt the key."
     return (
         "AQE did not split it. If a later step needs the same shuffle, set "
