@@ -161,7 +161,7 @@ class Predictor:
             or settings.text(QUEUE)
             or "",
             executor=executor.resources,
-            am=self._waiting_am(am) or (am.resources if am else None),
+            am=self._waiting_am(am, real_changes) or (am.resources if am else None),
             executors=wanted.target,
             executor_label=settings.text("spark.yarn.executor.nodeLabelExpression"),
             am_label=settings.text("spark.yarn.am.nodeLabelExpression"),
@@ -194,10 +194,11 @@ class Predictor:
             origin=self._origin.today if self._origin else None,
         )
 
-    def _waiting_am(self, planned: Container | None) -> Resources | None:
+    def _waiting_am(self, planned: Container | None, changes: Iterable[str]) -> Resources | None:
         """An application that has not started has no settings to read, but YARN knows its AM's size."""
         own = self.snapshot.own_application if self.snapshot.source == "application" else None
-        if own is None or own.admitted or own.unmanaged or planned != am_container(self.settings):
+        is_resized = planned != am_container(self.settings) or "spark.yarn.am.memory" in changes
+        if own is None or own.admitted or own.unmanaged or is_resized:
             return None
         return own.am if own.am.memory_mb else None
 

@@ -561,7 +561,10 @@ def test_many_short_cases_are_no_long_one():
 
 def test_no_threshold_is_recommended_against_a_hint_in_the_notebook():
     snapshot = recording("missed-broadcast")[0][0]._predictor.snapshot
-    cells = (*snapshot.notebook.cells, Cell("In[9]", 'small = small.hint("merge")'))
-    hinted = replace(snapshot, notebook=replace(snapshot.notebook, cells=cells))
-    offered = [BROADCAST_LIMIT in ta.Tuner(each).recommend("fastest").changes for each in (snapshot, hinted)]
-    assert offered == [True, False]
+
+    def is_offered(code):
+        notebook = replace(snapshot.notebook, cells=(*snapshot.notebook.cells, Cell("In[9]", code)))
+        return BROADCAST_LIMIT in ta.Tuner(replace(snapshot, notebook=notebook)).recommend("fastest").changes
+
+    assert not any(map(is_offered, ('small = small.hint("merge")', "SELECT /*+ MERGEJOIN(small) */")))
+    assert all(map(is_offered, ('# small = small.hint("merge")', "SELECT /*+ BROADCAST(merged) */")))

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import tuning_assistant as ta
+from tests.advice.rules import runs
+from tests.advice.rules.runs import Took
 from tools.provoked import recording
 from tuning_assistant.errors import TuningError
 from tuning_assistant.model.work import Capacity, Replayer
@@ -281,3 +283,11 @@ def test_a_cache_that_is_filled_from_another_has_its_partitions():
     second, third = stage(1, [100] * 8, at=5000, cached_rdds=(3, 4)), stage(2, [100] * 8, at=9000, cached_by=1)
     replayer = Replayer(workload(first, second, third, query=Query(id=0, shuffle_partitions=8)), BEFORE)
     assert [plan.tasks for plan in replayer.plan_stages(BEFORE.changed({PARTITIONS: "2"}))] == [2, 2, 2]
+
+
+def test_fewer_and_larger_tasks_take_in_the_hot_keys():
+    tasks = [Took(9, 60 * MIB)] * 60 + [Took(18, 120 * MIB)] * 5
+    conf = {"spark.sql.adaptive.coalescePartitions.parallelismFirst": "false"}
+    ran = runs.run(runs.stage(tasks, 16, shuffled=True), query=Query(id=0, shuffle_partitions=200), conf=conf)
+    plan = ta.Tuner(ran).what_if({"spark.sql.adaptive.advisoryPartitionSizeInBytes": "600m"})
+    assert plan.runtime.seconds < 2 * (60 * 9 + 5 * 18) / plan.stages.tasks[0]

@@ -31,7 +31,7 @@ SIZES = (CORES, HEAP, OVERHEAD, PYTHON, OFF_HEAP)
 
 _SLOT_CHOICES = (2, 3, 4, 5, 8)  # one slot shares nothing; many slots mean long collections
 _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
-_MERGE_HINT = re.compile(r"""(?i)(hint\(\W*|/\*\+[^*]*\b)(shuffle_)?merge""")
+_MERGE_HINT = re.compile(r"(?im)^[^#\n]*(hint\(\W*(shuffle_)?merge(join)?\b|/\*\+[^*]*\b(shuffle_)?merge(join)? ?\()")
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
 _MOST_HEAP_MB = 64 * 1024  # where the machines are not known

@@ -93,9 +93,10 @@ class TaskTimes:
             self._work.cumsum(out=self._shared[1:])
         else:
             hot = np.where(seconds > _HOT_RATIO * middle + 0.05, seconds - middle, 0.0)
+            unclaimed = self._seconds.copy()
             for task, share in hot_tasks.items():
-                at = np.abs(self._seconds - task.duration_ms / 1000).argmin()
-                hot[at] = self._work[at] * share
+                at = np.abs(unclaimed - task.duration_ms / 1000).argmin()
+                hot[at], unclaimed[at] = self._work[at] * share, math.inf
             (self._work - hot).cumsum(out=self._shared[1:])
             self._hot_at = hot.nonzero()[0]
             self._hot_sums = np.concatenate(([0.0], hot[self._hot_at].cumsum()))
@@ -164,7 +165,7 @@ class TaskTimes:
         left = had * min(1 + plan.overhead_seconds / self._usual, 1) if self._usual else 0.0
         overhead = max(had + self.overhead_change(plan), left, count * min(self._fixed, _DISPATCH_CPU_SECONDS))
         fixed = overhead / count if plan.overhead_seconds else self._fixed
-        partitions = plan.partitions if self._has_hot_key and count > len(self._hot_at) and not plan.has_few_keys else 0
+        partitions = plan.partitions if not plan.has_few_keys and self._hot_keys_stand_alone(count) else 0
         key = (count, plan.shape, work, fixed, plan.added, partitions)
         if key not in self._runs:
             if len(self._runs) > 64:
@@ -188,6 +189,11 @@ class TaskTimes:
 
     def overhead_change(self, plan: StagePlan) -> float:
         return plan.overhead_seconds * self._pace
+
+    def _hot_keys_stand_alone(self, count: int) -> bool:
+        """Whether, among so many tasks, the others are still no larger than a hot key's."""
+        hot = len(self._hot_at) * self._has_hot_key
+        return bool(hot and self._shared[-1] <= (count - hot) * self._hot_sums[-1] / hot and count > hot)
 
     def _beside_hot_keys(self, count: int, partitions: int) -> Runs:
         """A hot key's task holds one partition, since AQE merges no other with it. The other tasks share the rest."""

@@ -39,7 +39,7 @@ def described(name: str, text: str) -> dict[str, Any]:
     """Return the fields of an Operator that come from its arguments."""
     fields = _fields(name, text)
     is_for_each_row = name in ("Project", "Filter") or (name in AGGREGATES and "partial_" in text)
-    if is_for_each_row and max(case.count(" WHEN ") for case in text.split(" END")) >= _MANY_BRANCHES:
+    if is_for_each_row and max(case.count(" WHEN ") for case in re.split(r" END\b(?!#)", text)) >= _MANY_BRANCHES:
         return fields | {"functions": (*fields["functions"], LONG_CASE)}
     return fields
 

@@ -132,16 +132,12 @@ def sort_fallback(context: Context) -> Iterator[Suspect]:
     """Mirrors ObjectAggregationIterator, which counts its groups since it cannot measure them."""
     for step in steps(context, "ObjectHashAggregate"):
         names, run = {*step.operator.functions}, step.main_run
-        if (
-            step.operator.mode != "partial"
-            or not run
-            or not names & _SUMMARISING
-            or names & _GATHERING - {"collect_set"}
-        ):
+        if step.operator.mode != "partial" or not run or not names & _SUMMARISING or names & _GATHERING:
             continue
         limit = step.timed.query.settings.get(_FALLBACK) or context.settings.text(_FALLBACK) or "128"
         groups, rows_each = (step.rows or 0) / run.stage.tasks, step.rows_in / run.stage.tasks
-        fits = rows_each * _BUFFERED_BYTES < heap_mb_of(context) * MIB / slots_of(context) / 4
+        values = rows_each * max(len(step.operator.columns), 1)
+        fits = values * _BUFFERED_BYTES < heap_mb_of(context) * MIB / slots_of(context) / 4
         if fits and limit.isdigit() and int(limit) < groups <= min(_MOST_GROUPS, rows_each / _LEAST_GROUP_ROWS):
             wanted = int(float(f"{3 * groups:.1g}"))
             yield Suspect(

@@ -57,8 +57,8 @@ def needless_cache(context: Context) -> Iterator[Suspect]:
                 f"the cache of {source(filler)} costs more than it saves",
                 f"It holds little more than the files do, and reading those took {show_task_time(each_seconds)}.",
                 _DROP_IT,
-                f"{frame(filler)}.unpersist()  # and delete the cache() or persist() call",
-                f"UNCACHE TABLE {frame(filler)}  -- and delete the CACHE TABLE",
+                "cached.unpersist()  # the DataFrame that was cached. Then delete its cache() or persist() call",
+                "UNCACHE TABLE ...  -- and delete the CACHE TABLE",
                 also=tuple(filler.subtree()),
                 hides=("cache-on-disk",),
                 is_doubtful=not used,
@@ -71,7 +71,9 @@ def _saved_by_dropping(context: Context, filler: Step) -> float:
     is_plain = all(each.name in (*TRIVIAL, "Filter") and not dear_functions(each.operator) for each in between)
     if not is_plain or scan.name not in ("Scan parquet", "Scan orc") or not scan.seconds:
         return 0
-    reads = max(sum(run.stage.cached_by in filler.operator.stages for run in context.stage_runs), 1)
+    own = {each for run in filler.runs for each in run.stage.cached_rdds}
+    others = (run.stage for run in context.stage_runs if run is not filler.main_run)
+    reads = max(sum(each.cached_by in filler.operator.stages or bool(own & {*each.cached_rdds}) for each in others), 1)
     each_seconds = seconds_of(scan, *between)
     return filler.seconds - (reads - 1) * each_seconds if filler.seconds > 2 * reads * each_seconds else 0
 

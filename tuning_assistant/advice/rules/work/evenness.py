@@ -239,7 +239,7 @@ def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
             f"spark.read.jdbc(url, table, column, lowerBound=low, upperBound=high, numPartitions={stage.tasks})",
         )
     group_bytes = max((scan.row_group_bytes or 0 for scan in run.scans), default=0)
-    if stage.cached_by is None and group_bytes and stage.has_empty_task:
+    if stage.cached_by is None and stage.has_empty_task and 0 < stage.slowest[0].read_bytes < 2 * group_bytes:
         smaller_mb = max(group_bytes // (4 * slots) // MIB, 1)
         return (
             f"A row group goes whole to one task, and these files have groups of {show_bytes(group_bytes)}. No split "
