@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tuning_assistant.model.work.shuffles import Flow
 from tuning_assistant.model.work.splits import ShuffleRule
-from tuning_assistant.model.work.stage_plans import StagePlan
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import Query, Stage
 

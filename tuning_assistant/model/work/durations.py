@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuning_assistant.model.work.splits import Shape, task_count
-from tuning_assistant.model.work.stage_plans import StagePlan
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.snapshot.workload import MEDIAN, QUANTILES, Query, Stage, Task
 
 Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order

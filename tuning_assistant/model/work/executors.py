@@ -10,7 +10,7 @@ from tuning_assistant.model.demand import MAXIMUM, initial_executors
 from tuning_assistant.model.work.episodes import History
 from tuning_assistant.model.work.loads import StageLoads
 from tuning_assistant.model.work.results import Capacity
-from tuning_assistant.model.work.stages import StagePlanner
+from tuning_assistant.model.work.stages.planner import StagePlanner
 from tuning_assistant.model.work.supply import Arriving, Dynamic, Recorded, Supply, keeps_executors, release_times
 from tuning_assistant.snapshot.workload import Workload
 from tuning_assistant.spark.settings import Settings

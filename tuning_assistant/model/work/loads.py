@@ -12,8 +12,8 @@ from tuning_assistant.model.work.episodes import History
 from tuning_assistant.model.work.results import FULL_HYPERTHREADS, Capacity
 from tuning_assistant.model.work.scheduler import Load
 from tuning_assistant.model.work.shuffles import waiting_seconds
-from tuning_assistant.model.work.stage_plans import StagePlan
-from tuning_assistant.model.work.stages import StagePlanner
+from tuning_assistant.model.work.stages.planner import StagePlanner
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.spark.settings import Settings
 
 _TASK_BUDGET = 1500  # replayed one by one, and shared among the stages by their time

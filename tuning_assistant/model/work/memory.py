@@ -8,8 +8,8 @@ from operator import itemgetter
 from tuning_assistant.model.containers import executor_container, runs_in_driver, slots_per_executor
 from tuning_assistant.model.work.results import Capacity
 from tuning_assistant.model.work.spills import Held, Room, Spills, has_spilled, holding_tasks, sizes_mb
-from tuning_assistant.model.work.stage_plans import StagePlan
-from tuning_assistant.model.work.stages import StagePlanner
+from tuning_assistant.model.work.stages.planner import StagePlanner
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.workload import Stage, Workload
 from tuning_assistant.spark.messages import HEAP_ERRORS, Failure, Kind, how_it_ended

@@ -14,8 +14,8 @@ from tuning_assistant.model.work.loads import ANY_NUMBER, StageLoads
 from tuning_assistant.model.work.memory import Memory, MemoryModel
 from tuning_assistant.model.work.results import CAVEAT, Capacity, Runtime, Usage
 from tuning_assistant.model.work.scheduler import Load, Outcome
-from tuning_assistant.model.work.stage_plans import StagePlan
-from tuning_assistant.model.work.stages import StagePlanner
+from tuning_assistant.model.work.stages.planner import StagePlanner
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.model.work.supply import Supply
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import Operator

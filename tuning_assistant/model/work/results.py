@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuning_assistant.model.work.stage_plans import StagePlan
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.snapshot.notes import Note
 
 CAVEAT = "caveat"  # what a note is about if it must be shown beside the time

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tuning_assistant.model.work.joins import POINTER_BYTES, first_inputs, size_of
 from tuning_assistant.model.work.shuffles import Flow
-from tuning_assistant.model.work.stage_plans import StagePlan
-from tuning_assistant.model.work.stages import StagePlanner
+from tuning_assistant.model.work.stages.planner import StagePlanner
+from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import MEDIAN, Query, Stage
 from tuning_assistant.units import MIB

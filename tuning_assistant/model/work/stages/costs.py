@@ -13,7 +13,7 @@ from tuning_assistant.model.work.joins import Join, Limits, Method
 from tuning_assistant.model.work.results import CAVEAT
 from tuning_assistant.model.work.shuffles import waiting_seconds
 from tuning_assistant.model.work.splits import ShuffleRule
-from tuning_assistant.model.work.stage_plans import Rules, StagePlan
+from tuning_assistant.model.work.stages.plans import Rules, StagePlan
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import DEAR_FUNCTIONS, JOINS, Operator
 from tuning_assistant.snapshot.workload import Query, Stage
