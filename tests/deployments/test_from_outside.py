@@ -6,6 +6,7 @@ import msgspec
 import pytest
 import requests
 
+import tuning_assistant as ta
 from tests.deployments.pair import Pair
 from tools.lab.cluster import wait_for
 from tools.lab.config import LabNode, queues
@@ -127,6 +128,7 @@ def test_a_waiting_and_then_finished_application(lab, app_id):
     assert snapshot.workload is None
     assert len(snapshot.cluster.applications) == 2
     assert ["has not started" in line for line in worded(snapshot.missing)] == [True]
+    assert "--deploy-mode YOUR_DEPLOY_MODE" in ta.Tuner(snapshot).what_if({}).export("spark-submit")
 
     change(lab, "PUT", f"apps/{waiting}/state", {"state": "KILLED"})
     wait_for(lambda: lab.get(f"apps/{waiting}")["app"]["state"] == "KILLED", "the application to end")

@@ -33,6 +33,17 @@ def test_lift_proposes_the_smallest_factor_and_nothing_for_full_nodes():
     assert yarn.lift(cluster_of(), request_for()) == {}
 
 
+@pytest.mark.parametrize(("maximum", "kept"), [("24576 mb, 3 vcores", "24576 mb"), ("8192 mb, 20 vcores", "20 vcores")])
+def test_lift_raises_only_the_part_of_a_maximum_that_binds(maximum, kept):
+    key = "yarn.scheduler.fair.root.default.maxResources"
+    keys = {"yarn.resourcemanager.scheduler.class": "FairScheduler", key: maximum}
+    cluster = cluster_of(keys)
+    change = yarn.lift(cluster, request_for())
+    assert granted(cluster)[1] == ("queue-max",)
+    assert kept in change[key]
+    assert "node-memory" in granted(yarn.with_settings(cluster, change))[1]
+
+
 def test_percentage_queues_scale_with_the_workers_and_absolute_ones_do_not():
     assert granted(yarn.with_workers(cluster_of(HALF), 6)) == (8, ("user-limit",))
     fixed = cluster_of({f"{DEFAULT}capacity": "[memory=12288,vcores=12]"})

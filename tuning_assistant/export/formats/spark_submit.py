@@ -10,8 +10,8 @@ from tuning_assistant.model.prediction import Prediction
 
 @export_format("spark-submit", label="spark-submit", file_name="spark-submit.sh")
 def spark_submit_line(prediction: Prediction) -> str:
-    settings, planned = prediction.settings, launch(prediction).for_command_line()
-    is_elsewhere = prediction.changes.get(MASTER) or prediction.snapshot.is_serverless
+    snapshot, settings, planned = prediction.snapshot, prediction.settings, launch(prediction).for_command_line()
+    is_elsewhere = prediction.changes.get(MASTER) or snapshot.is_serverless
     is_elsewhere = is_elsewhere or (settings.text(MASTER) or "").startswith(("k8s:", "spark:", "mesos:"))
     master = planned.conf.get(MASTER) or ("YOUR_MASTER" if is_elsewhere else "yarn")
     options = [f"--master {shlex.quote(master)}"]
@@ -19,6 +19,8 @@ def spark_submit_line(prediction: Prediction) -> str:
         options.append("--deploy-mode cluster")
     elif DEPLOY_MODE in prediction.changes:  # spark-defaults.conf may say otherwise
         options.append("--deploy-mode client")
+    elif snapshot.source == "application" and not settings.is_set(DEPLOY_MODE):  # its settings could not be read
+        options.append("--deploy-mode YOUR_DEPLOY_MODE")
     options += [
         f"--conf {shlex.quote(f'{key}={value}')}"
         for key, value in planned.conf.items()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tuning_assistant.model.yarn.allocation import allocate, scheduler_for
 from tuning_assistant.model.yarn.calculator import largest_true
@@ -16,6 +17,16 @@ from tuning_assistant.yarn_config.values import CAPACITY, DEFAULT_CALCULATOR, DO
 
 _USUAL_SIZES_MB = (1, 32, 128, 256, 512, 1024, 2048, 4096)
 _FACTORS = (*(tenths / 10 for tenths in range(1, 40)), *range(4, 101), 200, 500, 1000, 10_000)
+
+
+class _Raised(NamedTuple):
+    """The parts of an absolute maximum that a change raises."""
+
+    memory: bool
+    vcores: bool
+
+
+_RAISED = (_Raised(True, False), _Raised(False, True), _Raised(True, True))  # the first that does as well is proposed
 
 
 def admin_controls(cluster: Cluster, queue: str) -> tuple[Control, ...]:
@@ -54,14 +65,15 @@ def admin_controls(cluster: Cluster, queue: str) -> tuple[Control, ...]:
 def lift(cluster: Cluster, request: Request) -> dict[str, str]:
     """Return the administrator's smallest change to the limit that binds, after which something else does."""
     today = allocate(cluster, request)
-    ladders = _ladders(scheduler_for(cluster, request), today.binding)
-    change = {key: ladder[-1] for key, ladder in ladders.items() if ladder}
+    choices = [_ladders(scheduler_for(cluster, request), today.binding, raised) for raised in _RAISED]
 
     def outcome(keys: dict[str, str]) -> tuple[bool, bool, int, bool, int]:
         allocation = allocate(with_settings(cluster, keys), request)
         may_run, admitted = (limit not in allocation.binding for limit in ("max-apps", "am-limit"))
         return may_run, admitted, allocation.executors, not allocation.blocked, allocation.executors_high
 
+    ladders = max(choices, key=lambda each: outcome(_highest(each)))
+    change = _highest(ladders)
     best = outcome(change)
     if best <= outcome({}):
         return {}
@@ -75,7 +87,11 @@ def lift(cluster: Cluster, request: Request) -> dict[str, str]:
     return change
 
 
-def _ladders(scheduler: Scheduler, binding: Sequence[str]) -> dict[str, list[str]]:
+def _highest(ladders: dict[str, list[str]]) -> dict[str, str]:
+    return {key: ladder[-1] for key, ladder in ladders.items() if ladder}
+
+
+def _ladders(scheduler: Scheduler, binding: Sequence[str], raised: _Raised) -> dict[str, list[str]]:
     """Return, for each setting behind a binding limit, its higher values in rising order."""
     cluster, tree, leaf = scheduler.cluster, scheduler.tree, scheduler.leaf
     ladders = {}
@@ -91,7 +107,7 @@ def _ladders(scheduler: Scheduler, binding: Sequence[str]) -> dict[str, list[str
         for queue in scheduler.chain[cluster.scheduler != "fair" :]:
             if queue.quota(scheduler.label).maximum:
                 key = _maximum_key(cluster, queue, scheduler.label)
-                ladders[key] = _higher_maximums(tree, queue, scheduler.label, range(1, 101))
+                ladders[key] = _higher_maximums(tree, queue, scheduler.label, range(1, 101), raised)
     if "am-limit" in binding:
         share = leaf.quota(scheduler.am_label).am_share
         shares = [f"{n / 100:g}" for n in range(1, 101) if n / 100 > share]
@@ -110,7 +126,9 @@ def _ladders(scheduler: Scheduler, binding: Sequence[str]) -> dict[str, list[str
     return ladders
 
 
-def _higher_maximums(tree: QueueTree, queue: Queue, label: str, percents: Sequence[int]) -> list[str]:
+def _higher_maximums(
+    tree: QueueTree, queue: Queue, label: str, percents: Sequence[int], raised: _Raised = _RAISED[-1]
+) -> list[str]:
     current = queue.quota(label).maximum
     if not _is_absolute(queue, label):
         suffix = "%" if tree.cluster.scheduler == "fair" else ""
@@ -119,6 +137,7 @@ def _higher_maximums(tree: QueueTree, queue: Queue, label: str, percents: Sequen
     now = tree.maximum(queue.path, label)
     # The Capacity Scheduler refuses an absolute maximum above the parent's.
     whole = tree.total(label) if tree.cluster.scheduler == "fair" else tree.maximum(queue.parent, label)
+    whole = Resources(whole.memory_mb * raised.memory, whole.vcores * raised.vcores)
     sizes = dict.fromkeys((whole * (percent / 100)).at_least(now) for percent in percents)
     return [_spell(tree.cluster, size) for size in sizes if size != now]
 
