@@ -17,6 +17,7 @@ from tuning_assistant.model.containers import (
     Container,
     am_container,
     executor_container,
+    in_cluster_mode,
     is_local,
     settled_overhead,
     slots_per_executor,
@@ -161,7 +162,7 @@ class Predictor:
             or settings.text(QUEUE)
             or "",
             executor=executor.resources,
-            am=self._waiting_am(am, real_changes) or (am.resources if am else None),
+            am=self._waiting_am(settings, spark_changes) or (am.resources if am else None),
             executors=wanted.target,
             executor_label=settings.text("spark.yarn.executor.nodeLabelExpression"),
             am_label=settings.text("spark.yarn.am.nodeLabelExpression"),
@@ -194,10 +195,11 @@ class Predictor:
             origin=self._origin.today if self._origin else None,
         )
 
-    def _waiting_am(self, planned: Container | None, changes: Iterable[str]) -> Resources | None:
+    def _waiting_am(self, settings: Settings, changes: Iterable[str]) -> Resources | None:
         """An application that has not started has no settings to read, but YARN knows its AM's size."""
         own = self.snapshot.own_application if self.snapshot.source == "application" else None
-        is_resized = planned != am_container(self.settings) or "spark.yarn.am.memory" in changes
+        heap = "spark.driver.memory" if in_cluster_mode(settings) else "spark.yarn.am.memory"
+        is_resized = am_container(settings) != am_container(self.settings) or heap in changes
         if own is None or own.admitted or own.unmanaged or is_resized:
             return None
         return own.am if own.am.memory_mb else None

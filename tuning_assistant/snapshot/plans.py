@@ -28,7 +28,7 @@ class Operator(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     stages: tuple[int, ...] = ()  # where it ran; for an exchange, where it was written
     mode: str = ""  # a join's type, an exchange's partitioning, a window's frame, "partial" or a UDF's "by-row"
     origin: str = ""  # why an exchange is there ("REPARTITION_BY_COL"); a join's build side; a window's "ASC" or "DESC"
-    count: int | None = None  # the partitions of an exchange, a coalesce or a JDBC scan
+    count: int | None = None  # the partitions of an exchange, coalesce or JDBC scan; an aggregate's percentile_approx
     keys: tuple[str, ...] = ()  # what it joins, groups, partitions or sorts by; a scan's partition columns
     other_keys: tuple[str, ...] = ()  # a join's right side; a window's order; the columns that a scan prunes by
     columns: tuple[str, ...] = ()  # what a scan reads, or what a condition or a function is applied to

@@ -195,6 +195,12 @@ def test_one_row_group_for_two_slots_is_named():
     assert "groups of 69 MiB" in fires("skew", run(tasks, query=query, executors=1, cores=2)).fix
 
 
+def test_row_groups_far_under_a_split_are_not_blamed_for_a_few_columns_read():
+    tasks = stage([Took(5.146, 13_686_671), Took(0.008, 2561)], 2)
+    query = scanning("parquet", 1, 200 * MIB, row_group_bytes=8 * MIB)
+    assert "groups of" not in fires("skew", run(tasks, query=query, executors=1, cores=2)).fix
+
+
 def test_small_files_are_not_blamed_for_time_that_opening_them_cannot_take():
     quiet("small-files", ta.demo("idle-queue"))
     quiet("small-files", run(stage([Took(2, 128 * MIB)] * 2000, 16), query=scanning("parquet", 2000, 250 * GIB)))

@@ -566,5 +566,45 @@ def test_no_threshold_is_recommended_against_a_hint_in_the_notebook():
         notebook = replace(snapshot.notebook, cells=(*snapshot.notebook.cells, Cell("In[9]", code)))
         return BROADCAST_LIMIT in ta.Tuner(replace(snapshot, notebook=notebook)).recommend("fastest").changes
 
-    assert not any(map(is_offered, ('small = small.hint("merge")', "SELECT /*+ MERGEJOIN(small) */")))
-    assert all(map(is_offered, ('# small = small.hint("merge")', "SELECT /*+ BROADCAST(merged) */")))
+    assert not any(
+        map(
+            is_offered,
+            ('a = b.where("tag = \'#1\'").hint("merge")', 'a.hint(name="merge")', "SELECT /*+ MERGEJOIN(small) */"),
+        )
+    )
+    assert all(
+        map(is_offered, ('# small = small.hint("merge")', "-- /*+ MERGE(a) */", "SELECT /*+ BROADCAST(merged) */"))
+    )
+
+
+def with_aggregates(name, functions):
+    snapshot = recording(name)[0][0]._predictor.snapshot
+    facts = described("ObjectHashAggregate", f"(keys=[day#1], functions=[{', '.join(functions)}])")
+    facts = {key: facts[key] for key in ("functions", "count")}
+    queries = tuple(
+        replace(query, plan=tuple(replace(o, **facts) if o.name == "ObjectHashAggregate" else o for o in query.plan))
+        for query in snapshot.work.queries
+    )
+    return replace(snapshot, workload=replace(snapshot.work, queries=queries))
+
+
+def test_each_summary_of_a_column_counts_against_the_heap():
+    summaries = [f"partial_percentile_approx(price#2, 0.{n}, 10000, 0, 0)" for n in range(1, 30)]
+    fires("sort-fallback", with_aggregates("sort-fallback", summaries[:1]))
+    quiet("sort-fallback", with_aggregates("sort-fallback", summaries))
+
+
+def test_a_set_beside_a_summary_is_named_but_gets_no_higher_threshold():
+    both = with_aggregates(
+        "sort-fallback", ["percentile_approx(price#2, 0.9, 10000, 0, 0)", "collect_set(tag#3, 0, 0)"]
+    )
+    assert fires("gathering-aggregate", both).severity == "info"
+    quiet("sort-fallback", both)
+
+
+def test_a_union_of_rdds_is_not_blamed_for_what_they_compute():
+    snapshot = recording("union-of-lists")[0][0]._predictor.snapshot
+    stages = tuple(replace(s, totals=replace(s.totals, run_ms=50 * s.totals.run_ms)) for s in snapshot.work.stages)
+    busy = ta.Tuner(replace(snapshot, workload=replace(snapshot.work, stages=stages)))
+    at_stake = sum(each.seconds for each in busy.diagnose() if each.id == "union-of-lists")
+    assert at_stake < fires("union-of-lists", snapshot).seconds / 3

@@ -379,3 +379,22 @@ def test_a_waiting_application_is_judged_by_the_am_that_yarn_reports(conf):
     assert f"this one needs {3 * waiting.own_application.am.memory_mb:,} MiB" in problem.evidence
     (value,) = problem.yarn.values()
     assert f"<value>{value}</value>" in tuner.what_if().export("admin")
+
+
+@pytest.mark.parametrize(
+    ("mode", "heap", "other"),
+    [
+        ("client", "spark.yarn.am.memory", "spark.driver.memory"),
+        ("cluster", "spark.driver.memory", "spark.yarn.am.memory"),
+    ],
+)
+def test_only_its_own_heap_resizes_a_waiting_am_even_to_the_default(mode, heap, other):
+    waiting = recording("am-limit").before
+    apps = [replace(app, am=app.am * 8) if app.id == waiting.app_id else app for app in waiting.cluster.applications]
+    cluster = replace(waiting.cluster, applications=tuple(apps))
+    tuner = ta.Tuner(replace(waiting, conf={"spark.submit.deployMode": mode}, cluster=cluster))
+    default = {"spark.yarn.am.memory": "512m", "spark.driver.memory": "1g"}
+    today, resized, unchanged = (
+        tuner.what_if(changes)._prediction.request.am for changes in ({}, {heap: default[heap]}, {other: "2g"})
+    )
+    assert resized.memory_mb < today.memory_mb == unchanged.memory_mb

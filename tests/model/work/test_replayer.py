@@ -291,3 +291,13 @@ def test_fewer_and_larger_tasks_take_in_the_hot_keys():
     ran = runs.run(runs.stage(tasks, 16, shuffled=True), query=Query(id=0, shuffle_partitions=200), conf=conf)
     plan = ta.Tuner(ran).what_if({"spark.sql.adaptive.advisoryPartitionSizeInBytes": "600m"})
     assert plan.runtime.seconds < 2 * (60 * 9 + 5 * 18) / plan.stages.tasks[0]
+
+
+def test_the_time_rises_smoothly_as_tasks_grow_past_the_hot_keys():
+    tasks = [Took(9, 60 * MIB)] * 60 + [Took(18, 120 * MIB)] * 5
+    conf = {"spark.sql.adaptive.coalescePartitions.parallelismFirst": "false", PARTITIONS: "2000"}
+    query = Query(id=0, shuffle_partitions=2000)
+    tuner = ta.Tuner(runs.run(runs.stage(tasks, 64, shuffled=True), query=query, conf=conf, executors=16))
+    for size_mb in (100, 110, 120, 130, 200, 600):
+        plan = tuner.what_if({"spark.sql.adaptive.advisoryPartitionSizeInBytes": f"{size_mb}m"})
+        assert plan.runtime.seconds == pytest.approx(max(18, 630 / plan.stages.tasks[0]), rel=0.05)

@@ -31,7 +31,8 @@ SIZES = (CORES, HEAP, OVERHEAD, PYTHON, OFF_HEAP)
 
 _SLOT_CHOICES = (2, 3, 4, 5, 8)  # one slot shares nothing; many slots mean long collections
 _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
-_MERGE_HINT = re.compile(r"(?im)^[^#\n]*(hint\(\W*(shuffle_)?merge(join)?\b|/\*\+[^*]*\b(shuffle_)?merge(join)? ?\()")
+_MERGE = r"(shuffle_)?merge(join)?\b"
+_MERGE_HINT = re.compile(rf"(?im)^(?![ \t]*(#|--)).*(hint\((name *=)?\W*{_MERGE}|/\*\+[^*]*\b{_MERGE} ?\()")
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
 _LEAST_HEAP_MB = 1024
 _MOST_HEAP_MB = 64 * 1024  # where the machines are not known
@@ -156,9 +157,8 @@ def partitionings(trial: Prediction, slots: int) -> list[list[Changes]]:
     sorts = sum(query.operators.get("SortMergeJoin", 0) for query in trial.snapshot.work.queries)
     # No plan shows a hint, and no threshold overrules one.
     cells = trial.snapshot.notebook.cells if trial.snapshot.notebook else ()
-    if sorts > any(_MERGE_HINT.search(cell.source) for cell in cells) or any(
-        stage.sorted_bytes for stage in trial.stages
-    ):
+    hinted = 1 if any(_MERGE_HINT.search(cell.source) for cell in cells) else 0
+    if sorts > hinted or any(stage.sorted_bytes for stage in trial.stages):
         sizes = {mb for mb in (10, 32, 100) if mb * MIB > settings.size_bytes(BROADCAST_LIMIT)}
         options.append([{BROADCAST_LIMIT: spell_size(mb * MIB)} for mb in sorted(sizes)])
     return options

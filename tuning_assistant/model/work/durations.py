@@ -165,7 +165,7 @@ class TaskTimes:
         left = had * min(1 + plan.overhead_seconds / self._usual, 1) if self._usual else 0.0
         overhead = max(had + self.overhead_change(plan), left, count * min(self._fixed, _DISPATCH_CPU_SECONDS))
         fixed = overhead / count if plan.overhead_seconds else self._fixed
-        partitions = plan.partitions if not plan.has_few_keys and self._hot_keys_stand_alone(count) else 0
+        partitions = plan.partitions if self._has_hot_key and len(self._hot_at) and not plan.has_few_keys else 0
         key = (count, plan.shape, work, fixed, plan.added, partitions)
         if key not in self._runs:
             if len(self._runs) > 64:
@@ -190,19 +190,18 @@ class TaskTimes:
     def overhead_change(self, plan: StagePlan) -> float:
         return plan.overhead_seconds * self._pace
 
-    def _hot_keys_stand_alone(self, count: int) -> bool:
-        """Whether, among so many tasks, the others are still no larger than a hot key's."""
-        hot = len(self._hot_at) * self._has_hot_key
-        return bool(hot and self._shared[-1] <= (count - hot) * self._hot_sums[-1] / hot and count > hot)
-
     def _beside_hot_keys(self, count: int, partitions: int) -> Runs:
-        """A hot key's task holds one partition, since AQE merges no other with it. The other tasks share the rest."""
-        shared, hot_count = float(self._shared[-1]), len(self._hot_at)
-        own = shared / max(partitions, count)
-        even, runs, done = (shared - own * hot_count) / (count - hot_count), Runs(), 0
-        for rank, (at, seconds) in enumerate(zip(self._hot_at.tolist(), np.diff(self._hot_sums).tolist(), strict=True)):
-            before = min(max(at * count // self.count - done, 0), count - done - (hot_count - rank))
-            runs += [(before, even), (1, seconds + own)]
+        """A hot key's task holds one partition while that is larger than the other tasks, which share the rest."""
+        hot, own = np.diff(self._hot_sums), float(self._shared[-1]) / max(partitions, count)
+        rest, alone = float(self._shared[-1] + hot.sum()), dict[int, float]()
+        for rank in np.argsort(-hot)[: count - 1].tolist():
+            if (seconds := float(hot[rank]) + own) <= rest / (count - len(alone)):
+                break
+            alone[int(self._hot_at[rank])], rest = seconds, rest - seconds
+        even, runs, done = rest / (count - len(alone)), Runs(), 0
+        for rank, (at, seconds) in enumerate(sorted(alone.items())):
+            before = min(max(at * count // self.count - done, 0), count - done - (len(alone) - rank))
+            runs += [(before, even), (1, seconds)]
             done += before + 1
         return [run for run in (*runs, (count - done, even)) if run[0]]
 

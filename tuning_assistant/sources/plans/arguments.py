@@ -72,7 +72,14 @@ def _fields(name: str, text: str) -> dict[str, Any]:
         names |= dict.fromkeys(
             each for each in _functions(applied) if "partial_" in applied and each.startswith(DEAR_FUNCTIONS)
         )
-        return {"keys": _keys(keys), "functions": tuple(names), "columns": _columns(applied), "mode": mode}
+        summaries = len(re.findall(r"(?:percentile_approx|approx_percentile)\(", applied)) or None
+        return {
+            "keys": _keys(keys),
+            "functions": tuple(names),
+            "columns": _columns(applied),
+            "mode": mode,
+            "count": summaries,
+        }
     if name == "Window" and (lists := _lists(text)):
         rest = [each for each in lists[1:] if each.strip()]
         order = [each for each in rest if re.search(r" (ASC|DESC)\b", each)]

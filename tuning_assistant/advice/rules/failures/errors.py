@@ -68,9 +68,12 @@ def stack_overflow(context: Context, errors: list[Failure]) -> Problem:
     if quoted(context, r"(java\.util\.regex\.Pattern)") and not quoted(context, r"(catalyst\.trees\.TreeNode)"):
         evidence = "It was matching a regular expression. Java makes a nested call for each repeat of a group."
         cure, example = "The lasting cure is a class of characters in place of the group, such as [ab]* for (a|b)*.", ""
-    elif quoted(context, r"(expressions\.Binary\w+)\.mapChildren") and not quoted(context, r"(plans\.logical\.)"):
-        evidence = "It was working through one expression of hundreds of terms, such as a loop builds with | or +."
+    elif quoted(context, r"(expressions\.Binary\w+)\.mapChildren"):
+        evidence = (
+            "It was working through an expression, probably one of hundreds of terms that a loop built with | or +."
+        )
         cure = f"Or else {uncapitalised(advice)} Spark then generates code for every term, which can fill the heap."
+        cure += " If the code has no such expression, a loop has built a deep plan: cut it with localCheckpoint()."
         advice = f"Use {shorter}."
         example = 'df.join(F.broadcast(wanted), keys, "left_semi")  # in place of conditions joined by |'
     title = sentences(f"{victims(role, own)} overflowed a thread's stack")

@@ -98,8 +98,6 @@ def gathering_aggregate(context: Context) -> Iterator[Suspect]:
         names = sorted(_GATHERING & {*final.operator.functions})
         if not names or final.operator.mode == "partial" or partial.rows_in < MANY_ROWS:
             continue
-        if names == ["collect_set"] and _SUMMARISING & {*final.operator.functions}:
-            continue  # a set may hold very few values, and the time may be the other function's
         column, is_exact = (*final.operator.columns, "value")[0], not names[0].startswith("collect")
         own, count = final.down_to(partial), "approx_count_distinct" if "collect_set" in names else "count"
         yield Suspect(
@@ -136,7 +134,7 @@ def sort_fallback(context: Context) -> Iterator[Suspect]:
             continue
         limit = step.timed.query.settings.get(_FALLBACK) or context.settings.text(_FALLBACK) or "128"
         groups, rows_each = (step.rows or 0) / run.stage.tasks, step.rows_in / run.stage.tasks
-        values = rows_each * max(len(step.operator.columns), 1)
+        values = rows_each * max(step.operator.count or 0, len(step.operator.columns), 1)
         fits = values * _BUFFERED_BYTES < heap_mb_of(context) * MIB / slots_of(context) / 4
         if fits and limit.isdigit() and int(limit) < groups <= min(_MOST_GROUPS, rows_each / _LEAST_GROUP_ROWS):
             wanted = int(float(f"{3 * groups:.1g}"))

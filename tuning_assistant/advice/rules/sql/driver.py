@@ -195,8 +195,8 @@ _DRIVER_WORK = (
         "Passing the values of isin() to Spark",
         "Put the values in a DataFrame, and keep the rows that match with a join. In place of ~isin(), make it an anti "
         "join and drop the rows whose key is null. Inside when(), use a left join.",
-        "wanted = spark.createDataFrame([(each,) for each in set(values)], [column])\n"
-        'df.join(wanted, column, "left_semi")',
+        "wanted = spark.createDataFrame([(each,) for each in set(values)], [column])  # NumPy needs .tolist()\n"
+        'df.join(wanted, column, "left_semi").select(df.columns)',
     ),
     (
         ("parquet", "orc", "load", "table"),

@@ -11,12 +11,14 @@ from tuning_assistant.analysis.actions import covered_ms
 from tuning_assistant.analysis.notebook_lines import Frames
 from tuning_assistant.analysis.query_times import Step, TimedQuery
 from tuning_assistant.analysis.same_work import identity, shape
+from tuning_assistant.model.work.shuffles import PYTHON_SECONDS
 from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import is_python
 
 LOOP_ACTIONS, LOOP_ACTIONS_UNSEEN = 4, 10  # from one line of the notebook, or where the line is not known
 UNION_BRANCHES, LOCAL_BRANCHES = 4, 20
 PAUSE_SECONDS = 3  # after which the same query again is taken for a person who ran the cell again
+_MOST_EMPTY_TASK_SECONDS = 3 * PYTHON_SECONDS
 _READ_BYTES_A_SECOND = 40e6  # of compressed files, by one task
 _LOOP = r"^\s*(for|while)\b|\bfor \w+ in\b"
 _LOOKED_UP = 40  # the notebook's line is sought for only this many of the costliest steps
@@ -303,13 +305,18 @@ def union_of_lists(context: Context) -> Iterator[Suspect]:
         is_local = all(each.name.startswith(("Scan ExistingRDD", "LocalTableScan")) for each in leaves)
         rows = max(union.rows_in, sum(each.operator.metrics.get("rows", 0) for each in leaves))
         if is_local and len(union.inputs) >= LOCAL_BRANCHES and rows < 1000 * len(union.inputs):
+            # An RDD of few rows may be slow for what it computes, which no plan shows.
+            tasks = sum(run.stage.tasks for run in union.runs)
+            task_seconds = sum(run.stage.totals.run_ms for run in union.runs) / 1000
+            share = min(_MOST_EMPTY_TASK_SECONDS * tasks / task_seconds, 1) if task_seconds else 1
+            has_udf = any(is_python(each.name) for each in union.timed.query.plan)
             yield Suspect(
                 union,
-                0.9 * (union.stage_seconds + union.timed.planning_seconds),
+                0.9 * (share * union.stage_seconds + union.timed.planning_seconds),
                 f"a union stacks {len(union.inputs):,} small DataFrames of local data",
                 "Each of them brings tasks of its own, however few rows it has.",
                 "Gather the rows in a Python list inside the loop, and make one DataFrame after it.",
                 "rows.extend(new_rows)  # in the loop, in place of createDataFrame and union\n"
                 "df = spark.createDataFrame(rows, schema)",
-                hides=("small-writes", "huge-plan", "python-udf"),
+                hides=("small-writes", "huge-plan", *("python-udf",) * (not has_udf)),
             )

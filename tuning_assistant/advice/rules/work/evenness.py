@@ -6,6 +6,7 @@ from typing import Literal
 from tuning_assistant.advice.places import keys_in_code, largest_keys
 from tuning_assistant.advice.rule import Context, Problem, rule
 from tuning_assistant.advice.rules.work.demand import reads_whole_files
+from tuning_assistant.advice.rules.work.partitioning import file_totals
 from tuning_assistant.advice.stakes import Cost, assignments, short_of, weigh, weigh_each
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.work.durations import runs_python
@@ -239,7 +240,13 @@ def _evening_out(context: Context, run: StageRun) -> tuple[str, str]:
             f"spark.read.jdbc(url, table, column, lowerBound=low, upperBound=high, numPartitions={stage.tasks})",
         )
     group_bytes = max((scan.row_group_bytes or 0 for scan in run.scans), default=0)
-    if stage.cached_by is None and stage.has_empty_task and 0 < stage.slowest[0].read_bytes < 2 * group_bytes:
+    outgrows_split = 2 * group_bytes * stage.tasks > file_totals(run.scans)[1]
+    if (
+        stage.cached_by is None
+        and stage.has_empty_task
+        and outgrows_split
+        and stage.slowest[0].read_bytes < 2 * group_bytes
+    ):
         smaller_mb = max(group_bytes // (4 * slots) // MIB, 1)
         return (
             f"A row group goes whole to one task, and these files have groups of {show_bytes(group_bytes)}. No split "
