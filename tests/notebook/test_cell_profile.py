@@ -11,7 +11,7 @@ from tuning_assistant.errors import SourceError
 from tuning_assistant.notebook.cell_profile import CellProfile
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.workload import Job, Workload
-from tuning_assistant.sources.session.reader import Where
+from tuning_assistant.sources.session.reader import Where, with_error
 
 
 @pytest.fixture
@@ -71,6 +71,13 @@ def test_the_snapshot_says_how_long_the_cell_ran_and_how_it_ended(shell, ending,
     run = profile.snapshot().cell
     assert (run.outcome, run.job_seconds) == (outcome, None)
     assert run.seconds >= 0.02
+
+
+@pytest.mark.parametrize(("first", "is_failure"), [("KeyboardInterrupt", False), ("ValueError", True)])
+def test_what_py4j_raises_over_an_interrupt_is_no_failure(first, is_failure):
+    with pytest.raises(OSError) as raised:
+        exec(f"try:\n    raise {first}\nfinally:\n    raise OSError('reentrant call')", {"__name__": "py4j.a"})
+    assert bool(with_error(Snapshot(source="session", conf={}), raised.value, None).messages) == is_failure
 
 
 def test_no_secret_is_kept_from_a_driver_that_died(shell, monkeypatch):

@@ -158,6 +158,17 @@ def test_a_python_rdd_has_tiny_tasks_sooner():
     quiet("tiny-tasks", jvm)
 
 
+def test_small_splits_under_a_udf_start_too_many_python_workers():
+    query = replace(scanning("parquet", 2, 102 * MIB, row_group_bytes=MIB // 2), python_stages=(0,))
+    conf = {"spark.sql.files.maxPartitionBytes": "1m"}
+    brief, busy = (
+        run(stage([Took(each, MIB)] * 102, 2, cpu_share=0.03), query=query, conf=conf, executors=1, cores=2)
+        for each in (0.22, 0.45)
+    )
+    assert fires("tiny-tasks", brief).changes == {"spark.sql.files.maxPartitionBytes": "128m"}
+    quiet("tiny-tasks", busy)
+
+
 def test_a_large_shuffle_beside_tiny_ones_keeps_its_partitions():
     small = stage([Took(0.01, 100)] * 4000, 16, shuffled=True, launch_ms=60)
     large = stage([Took(0.4, 200 * MIB)] * 4000, 16, id=1, at=30, shuffled=True)

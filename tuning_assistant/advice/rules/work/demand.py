@@ -10,12 +10,13 @@ from tuning_assistant.advice.rules.work.partitioning import (
     file_totals,
     fitting_tasks,
     has_tiny_tasks,
-    is_python_rdd,
     launch_share,
     less_coalescing,
     more_tasks,
     repartition,
     setting_fix,
+    setup_share,
+    starts_python,
     stream_fix,
 )
 from tuning_assistant.advice.stakes import (
@@ -32,7 +33,7 @@ from tuning_assistant.advice.stakes import (
 from tuning_assistant.analysis.stage_runs import FEW_TASKS_SHARE, StageRun
 from tuning_assistant.model.demand import RATIO
 from tuning_assistant.model.prediction import Prediction
-from tuning_assistant.model.work.shuffles import PYTHON_SECONDS, keeps_state
+from tuning_assistant.model.work.shuffles import keeps_state
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES
 from tuning_assistant.units import MIB, counted, show_bytes, show_seconds, show_task_time
 
@@ -163,13 +164,13 @@ def last_wave(context: Context) -> Problem | None:
     "tiny-tasks",
     topic="Demand",
     reads="The median task, and its time outside the run",
-    threshold="200 tasks (50 of a Python RDD) and 10 waves, of 200 ms or less (500 ms if launching takes a third); "
-    "warning from 1,000 tasks, or for a stream or a Python RDD",
+    threshold="200 tasks (50 that run Python) and 10 waves, of 200 ms or less (500 ms if launching takes a third); "
+    "warning from 1,000 tasks, or for a stream or Python",
     fix="AQE, fewer partitions or larger splits",
 )
 def tiny_tasks(context: Context) -> Problem | None:
     tiny = [run for run in context.stage_runs if has_tiny_tasks(run) and not _has_small_files(run)]
-    are_dear = any(is_python_rdd(run) or run.plan.follows_checkpoint for run in tiny)
+    are_dear = any(starts_python(run) or run.plan.follows_checkpoint for run in tiny)
     many = are_dear or sum(run.stage.tasks for run in tiny) >= MANY_WARNING
     costs = ((run, run.own_seconds * min(_fixed_share(run), 0.9)) for run in tiny)
     if (cost := weigh(context, costs, WARNING_SECONDS if many else math.inf)) is None:
@@ -197,8 +198,8 @@ def tiny_tasks(context: Context) -> Problem | None:
         else f"rdd = rdd.reduceByKey(add, {tasks})  # or wherever else the code sets the count",
     )
     evidence = (
-        f"On {counted(round(run.slots), 'slot')}, {_setup_share(run):.0%} of the median task's time went on launching "
-        f"it{' and its Python worker,' * is_python_rdd(run)} and reporting back."
+        f"On {counted(round(run.slots), 'slot')}, {setup_share(run):.0%} of the median task's time went on launching "
+        f"it{' and its Python worker,' * starts_python(run)} and reporting back."
     )
     if keeps_state(run.stage, run.query):
         evidence = "In every batch, each task loads and commits a store of the stream's state, however little it holds."
@@ -313,13 +314,9 @@ def _halves_tasks(after: Prediction, run: StageRun) -> bool:
 
 def _fixed_share(run: StageRun) -> float:
     """Opening its file or shuffle costs a tiny task as much again as launching it, and a stream's state the rest."""
-    if is_python_rdd(run):
-        return _setup_share(run)
+    if starts_python(run):
+        return setup_share(run)
     return 1 if keeps_state(run.stage, run.query) else 2 * launch_share(run)
-
-
-def _setup_share(run: StageRun) -> float:
-    return min(launch_share(run) + is_python_rdd(run) * PYTHON_SECONDS / max(run.median_seconds, 0.001), 0.99)
 
 
 def _has_small_files(run: StageRun) -> bool:

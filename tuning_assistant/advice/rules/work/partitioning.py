@@ -7,7 +7,7 @@ from tuning_assistant.advice.rule import Context
 from tuning_assistant.advice.stakes import assignments
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.work.durations import runs_python
-from tuning_assistant.model.work.shuffles import files_each
+from tuning_assistant.model.work.shuffles import PYTHON_SECONDS, files_each
 from tuning_assistant.model.work.splits import ROW_GROUP_BYTES, coalesces
 from tuning_assistant.snapshot.plans import AGGREGATES
 from tuning_assistant.snapshot.workload import MEDIAN, Query, Scan, Stage, takes_whole_groups
@@ -84,17 +84,22 @@ def fewer_tasks(context: Context, run: StageRun, tasks: int, tiny: Collection[St
 
 def has_tiny_tasks(run: StageRun) -> bool:
     enough = max(
-        TINY_PYTHON_TASKS_LEAST if is_python_rdd(run) else TINY_TASKS_LEAST,
+        TINY_PYTHON_TASKS_LEAST if starts_python(run) else TINY_TASKS_LEAST,
         TINY_TASK_WAVES * max(run.slots, run.last_slots),
     )
     # Where a few long tasks hold most of the time, merging the short ones gains nothing.
     typical = run.busy_seconds <= 3 * run.median_seconds * run.stage.completed_tasks
-    limit_seconds = SLOW_LAUNCH_TASK_SECONDS if launch_share(run) >= SLOW_LAUNCH_SHARE else TINY_TASK_SECONDS
+    limit_seconds = SLOW_LAUNCH_TASK_SECONDS if setup_share(run) >= SLOW_LAUNCH_SHARE else TINY_TASK_SECONDS
     return run.stage.completed_tasks >= enough and run.median_seconds <= limit_seconds and typical
 
 
-def is_python_rdd(run: StageRun) -> bool:
-    return run.query is None and runs_python(run.stage, None)
+def starts_python(run: StageRun) -> bool:
+    """A query's task that is far quicker than the start of a Python worker had no rows for one."""
+    return runs_python(run.stage, run.query) and (run.query is None or run.median_seconds >= PYTHON_SECONDS / 2)
+
+
+def setup_share(run: StageRun) -> float:
+    return min(launch_share(run) + starts_python(run) * PYTHON_SECONDS / max(run.median_seconds, 0.001), 0.99)
 
 
 def launch_share(run: StageRun) -> float:
