@@ -57,3 +57,9 @@ def test_a_result_that_does_not_arrive_is_told_while_the_cell_runs(fetching_ms, 
 def test_no_time_is_predicted_for_work_of_which_no_task_has_ended():
     plan = ta.Tuner(partway(run(stage([40] * 8, 2)), 30, 0, 2)).what_if({"spark.executor.instances": 8})
     assert "No task has ended in 30 s" in repr(plan) and "→" not in repr(plan)
+
+
+def test_a_job_that_still_runs_is_given_no_whole_run_time_and_no_praise():
+    tuner = ta.Tuner(partway(run(stage([10] * 16, 16), stage([600] * 16, 16, id=1, at=10)), 200, 0, 16))
+    for plan in (tuner.what_if({"spark.executor.instances": 8}), tuner.recommend("fastest")):
+        assert "The work so far: 3.3 min" in repr(plan) and "already good" not in repr(plan)

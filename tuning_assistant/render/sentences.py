@@ -132,7 +132,8 @@ def run_time(prediction: Prediction) -> str | None:
         return f"The run failed after {show_seconds(runtime.observed)}, so the time of a whole one is not known"
     if not prediction.snapshot.work.has_ended_task:
         return f"No task has ended in {show_seconds(runtime.observed)}, so the time of a whole run is not known"
-    observed = f"Run time {show_seconds(runtime.observed)}"
+    what = "A job has not finished. The work so far:" if prediction.snapshot.is_mid_job else "Run time"
+    observed = f"{what} {show_seconds(runtime.observed)}"
     if is_unpredictable(prediction) or not prediction.changes_anything:
         return observed
     return f"{observed} → about {time_range(runtime)}" + f" on {data(prediction)}" * (prediction.data_scale != 1)

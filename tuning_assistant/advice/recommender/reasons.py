@@ -45,6 +45,8 @@ def _aim(goal: str, today: Prediction, best: Prediction) -> str:
                 "Nothing changes: within YARN's limits, no other size, count or partitioning is clearly better. The "
                 "findings say what would get you more executors."
             )
+        if today.snapshot.is_mid_job:
+            return "Nothing changes for the tasks that have ended. A job is still running, so ask again when it ends."
         whose = "That cluster's sizes, with the run's SQL settings," if today.origin else "Today's settings"
         return (
             f"{whose} are already good: no other size, count or partitioning is clearly better for "
