@@ -20,7 +20,6 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import JOINS
-from tuning_assistant.snapshot.summary import overlap
 from tuning_assistant.snapshot.workload import Query, Workload
 from tuning_assistant.spark.catalog import CURRENT_KEYS, SETTINGS
 from tuning_assistant.spark.generated import is_generated
@@ -206,7 +205,9 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
     plan_changes = _plan_changes(before, after)
-    is_edited = overlap(fingerprint(first), fingerprint(second)) < 0.5
+    was, now = set(fingerprint(first)), set(fingerprint(second))
+    is_edited = 2 * len(was & now) < len(was | now) and not (was <= now or now <= was)
+    predicted = None if is_edited and not changes else predicted
     return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, data_note, is_edited)
 
 

@@ -41,7 +41,8 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
     if (fault := diagnosis.in_code) is None:
         return best
     seconds, in_jobs = diagnosis.run_seconds or 0, run.runtime.observed if run.runtime else 0
-    took = f"The work took {show_seconds(seconds)}{', with the time between its jobs' * (seconds > 1.1 * in_jobs)}."
+    subject = "The work" if today.data_scale == 1 and not today.origin else "The run that was measured"
+    took = f"{subject} took {show_seconds(seconds)}{', with the time between its jobs' * (seconds > 1.1 * in_jobs)}."
     return replace(best, advice=f"{took} {in_code(diagnosis)} {fault.problem.title}. {best.advice}")
 
 

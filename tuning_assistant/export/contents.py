@@ -150,9 +150,7 @@ def with_unit(key: str, value: str) -> str:
 
 
 def was(prediction: Prediction, key: str) -> str:
-    today = prediction.snapshot.settings
-    if (run := prediction.origin) and key.startswith("spark.sql.") and key in run.settings.conf:
-        today = today if run.settings.has_value(key, prediction.changes.get(key) or "") else run.settings
+    today = prediction.settings_before(key)
     before = today.conf.get(key, today.text(key))
     if key.startswith(_KYUUBI):
         before = Gateway(prediction.snapshot).today.get(key) or kyuubi.setting(today.conf, key)

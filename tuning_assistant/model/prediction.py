@@ -316,6 +316,13 @@ class Prediction:
         """Says that sample() or randomSplit() would pick other rows."""
         return next((each.other_sample for each in self.stages if each.other_sample), None)
 
+    def settings_before(self, key: str) -> Settings:
+        """Return the settings that a change of this key is told against: a moved run's own, if it replaces those."""
+        run = self.origin
+        if run and key.startswith("spark.sql.") and key in run.settings.conf:
+            return self.snapshot.settings if run.settings.has_value(key, self.changes.get(key) or "") else run.settings
+        return self.snapshot.settings
+
     @cached_property
     def saw_failure(self) -> bool:
         """Whether most of the work that was seen failed, so that it says little of how long a whole run takes."""

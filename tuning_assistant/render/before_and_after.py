@@ -81,6 +81,8 @@ def _sentences(difference: Difference) -> list[str]:
         sentences.append(f"There was {times(growth.times, 'less', 'more')} data in {listed(growth.tables)}.")
     elif data and difference.data_note:
         sentences.append(sentence(difference.data_note))
+    elif data and difference.is_edited:
+        sentences.append(f"It read {data} data.")
     elif data:
         sentences.append(f"There was {data} data, and tasks handled it {work or 'at the same rate'}.")
     elif _is_crowded(difference) and not (cold and more > 0):

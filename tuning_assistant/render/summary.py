@@ -46,14 +46,13 @@ def _notes(prediction: Prediction) -> list[str]:
 
 
 def _changes(prediction: Prediction) -> list[tuple[str, str, str, str]]:
-    today = prediction.snapshot.settings
     rows = [
-        (
-            key,
-            today.conf.get(key) or (today.is_set(key) and today.text(key)) or "unset",
-            "unset" if value is None else value,
-            prediction.reasons.get(key, ""),
-        )
+        (key, _before(prediction, key), "unset" if value is None else value, prediction.reasons.get(key, ""))
         for key, value in hide_secrets(prediction.changes).items()
     ]
     return rows + [(key, "today's", value, "") for key, value in prediction.yarn.items()]
+
+
+def _before(prediction: Prediction, key: str) -> str:
+    today = prediction.settings_before(key)
+    return today.conf.get(key) or (today.is_set(key) and today.text(key)) or "unset"

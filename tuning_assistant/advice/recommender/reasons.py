@@ -21,7 +21,7 @@ _UNMEASURED = "with today's memory per task. See diagnose() for fixes that chang
 def summary(goal: str, today: Prediction, best: Prediction) -> str:
     aim = _aim(goal, today, best)
     if today.has_work and best.memory and best.memory.dangers:
-        return f"{aim if best.changes else 'Nothing changes.'} No plan that was tried avoids the warning."
+        return f"{aim if best.changes else 'Nothing changes.'} No plan that was tried avoids the risk below."
     samples = any("Sample" in query.operators for query in today.snapshot.work.queries)
     if samples and today.data_scale == 1 and not best.other_sample:
         return f"{aim} Settings under which sample() or randomSplit() would pick other rows were left out."
@@ -41,9 +41,9 @@ def _aim(goal: str, today: Prediction, best: Prediction) -> str:
         if not today.has_work:
             return f"Nothing changes: no job has run, and no size gets clearly more slots {_UNMEASURED}"
         if today.allocation and today.grant.executors < (today.demand.target or 0) and goal != "cheapest":
+            more = " The findings say what would get you more executors." * (not today.origin and today.data_scale == 1)
             return (
-                "Nothing changes: within YARN's limits, no other size, count or partitioning is clearly better. The "
-                "findings say what would get you more executors."
+                f"Nothing changes: within YARN's limits, no other size, count or partitioning is clearly better.{more}"
             )
         if today.snapshot.is_mid_job:
             return "Nothing changes for the tasks that have ended. A job is still running, so ask again when it ends."

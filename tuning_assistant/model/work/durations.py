@@ -15,10 +15,13 @@ Runs = list[tuple[int, float]]  # (tasks, seconds each), in launch order
 
 _HOT_RATIO = 2.5  # to the median task
 _STALL_RATIO = 10  # likewise, of the time outside a task's run
+_EVEN_BYTES = 1.2  # the most that a task read, to the least
 _CPU_BOUND_SHARE = 0.6  # of a task's time; the rest of such a task is its collector, compiler and neighbours
 _DISPATCH_CPU_SECONDS = 0.003  # to launch a task and report on it, outside executorCpuTime
 _IN_STEP = 0.5  # tasks that are launched together compute together: 1 if they always did, and 0 if they took turns
 _ROW_SECONDS = 4.5e-7  # a row takes less than this in most stages, and much more in a few
+_MOST_ROW_SECONDS, _MOST_BYTE_SECONDS = 1e-5, 1e-7
+_MOST_STEADY_SECONDS = 0.5  # of a stage, that its rows cannot account for and that more of them do not multiply
 _WRITTEN_BYTE_SECONDS = 3e-8
 _EMPTY_TASKS_LEAST, _EMPTY_TASK_BYTES, _EMPTY_TASK_MS = 100, 16 * 1024, 50
 _FOOTER_BYTES = 64 * 1024
@@ -71,6 +74,7 @@ class TaskTimes:
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._cached_rows, self._most_warm_up = _cached_rows(stage, query), min(most_warm_up, _MOST_WARM_UP_SECONDS)
         self._stall, self._has_hot_key = _stall_seconds(stage), bool(hot_tasks)
+        self._most_on_rows = math.inf if self.runs_python else _most_on_rows(stage, query)
         self._split(usual_overhead, slots, hot_tasks)
 
     def _split(self, usual_overhead: float, slots: int, hot_tasks: Mapping[Task, float]) -> None:
@@ -88,6 +92,11 @@ class TaskTimes:
         self.work = float(self._work.sum())
         self.warm_up_slots = min(count, slots)
         self.warm_up = self._warm_up()
+        if cold := self._first_wave_excess(seconds):  # it follows no data, so it does not make those tasks hot
+            seconds[:slots] -= cold
+            self._work[:slots] = np.maximum(self._work[:slots] - cold, 0)
+            self._work *= self.work / self._work.sum()
+            self.warm_up = max(self.warm_up, min(cold, _MOST_WARM_UP_SECONDS) * slots)
         self._shared, self._hot_at = np.zeros(count + 1), _NOWHERE
         if self._divisible or (self.longest <= _HOT_RATIO * middle + 0.05 and not hot_tasks):
             self._work.cumsum(out=self._shared[1:])
@@ -132,6 +141,15 @@ class TaskTimes:
         most = max(self.total - rows, self.total / 2, min(2 * timed + self._waits, self.total * _MOST_OVERHEAD_SHARE))
         return min(usual * pace, most), pace
 
+    def _first_wave_excess(self, seconds: NDArray[np.float64]) -> float:
+        """Return how much longer each slot's first task took than later ones, if all had the same amount of data."""
+        stage, slots = self._stage, self.warm_up_slots
+        if not (stage.durations_ms and stage.spread and self.count >= 2 * slots and self._work[slots:].any()):
+            return 0.0
+        first, later = float(seconds[:slots].min()), float(np.median(seconds[slots:]))
+        is_even = 0 < stage.spread.read_bytes[-1] <= _EVEN_BYTES * stage.spread.read_bytes[0]
+        return first - later if is_even and slots > 1 and first > _HOT_RATIO * later else 0.0
+
     def _warm_up(self) -> float:
         """Return the task seconds that look like the JVM loading classes and compiling them."""
         totals, slots, half = self._stage.totals, self.warm_up_slots, self.count // 2
@@ -158,7 +176,8 @@ class TaskTimes:
         """
         # Failed tasks and unfinished stages make the tasks seen differ from the stage's count.
         count = max(round(self.count * plan.tasks / self._stage.tasks), 1)
-        grown = (self.work - self.warm_up) * plan.growth + self.warm_up * warming
+        steady = min(max(self.work - self.warm_up - self._most_on_rows, 0), _MOST_STEADY_SECONDS)
+        grown = (self.work - self.warm_up - steady) * plan.growth + steady + self.warm_up * warming
         work = max(grown + plan.join_seconds + plan.combining_seconds + more_seconds, _LEAST_WORK * grown)
         had = self._fixed * self.count
         # Where the stage had less overhead than is usual, a cut leaves it its share of that, and not nothing.
@@ -267,6 +286,15 @@ def _stall_seconds(stage: Stage) -> float:
         return 0.0
     gap_ms, usual_ms = (stage.spread.duration_ms[at] - stage.spread.run_ms[at] for at in (-1, MEDIAN))
     return (gap_ms - usual_ms) / 1000 if gap_ms > max(stage.spread.run_ms[-1], _STALL_RATIO * usual_ms, 1000) else 0.0
+
+
+def _most_on_rows(stage: Stage, query: Query | None) -> float:
+    """Return the most task seconds that a shuffle's rows can have taken. A count()'s last step has few."""
+    totals = stage.totals
+    rows = [each.metrics.get("rows", 0) for each in query.plan if stage.id in each.stages] if query else []
+    if totals.input_bytes or not (rows and totals.shuffle_read_records):
+        return math.inf
+    return _MOST_ROW_SECONDS * max(totals.shuffle_read_records, *rows) + _MOST_BYTE_SECONDS * totals.shuffle_read_bytes
 
 
 def encoding_seconds(stage: Stage) -> float:

@@ -23,7 +23,7 @@ DOUBT = 1.6  # how far, as a ratio, such an estimate may be from Spark's own
 _LEAST_FILLED = "spark.sql.adaptive.nonEmptyPartitionRatioForBroadcastJoin"
 _MULTIPLYING = 4  # times the rows of the larger side
 _PAIRS_MS = 0.01  # for each row, which is many times what an ordinary join takes
-_NEARLY_ALL = 0.9  # of a shuffle's rows
+_NEARLY_ALL = 0.9  # of a shuffle's rows, or of a table's bytes
 _SERVING = ("Sort", "AQEShuffleRead", "CustomShuffleReader", "BroadcastExchange")
 
 
@@ -122,6 +122,9 @@ def joins(query: Query, limits: Limits, ran_in: Mapping[int, Stage], read_bytes:
         estimate = sides[built].estimate_bytes or sides[built].real_bytes
         is_over = estimate * _LEAST_SHARE / _COLUMN_SHARE / 4 > limits.planned
         is_over |= sides[built].real_bytes > _MOST_PACKED * limits.planned
+        # An estimate of a table's whole size means that all its columns were read, and leaves little doubt.
+        size_bytes = first_inputs(plan, operator.inputs[built])[-1].metrics.get("bytes", math.inf)
+        is_over |= (sides[built].estimate_bytes or 0) >= max(_NEARLY_ALL * size_bytes, DOUBT * limits.planned)
         if is_broadcast:
             # A side that was grouped by the join's keys needs no other shuffle, and AQE sees its size all the same.
             was_measured = any(each.name == "Exchange" for each in first_inputs(plan, operator.inputs[built]))

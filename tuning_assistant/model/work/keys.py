@@ -8,11 +8,15 @@ from tuning_assistant.snapshot.workload import MEDIAN, Stage, Task, takes_whole_
 
 _OVER_TARGET = 1.6
 _ROUNDED_SIZES = 1.25  # AQE goes by MapStatus, which may understate a block by a tenth
+_MANY_TOP_ROWS = 10**5  # Spark keeps at most the top 1,000 rows of each key, so these are of a hundred keys or more
 _HOT_RATIO, _HOT_RATIO_MERGED = 2.5, 1.5  # to the typical task's bytes
 
 
 def gathered_by(flow: Flow) -> tuple[str, ...]:
     """Return the keys of a window or of a function of whole groups. They are often few."""
+    kept = (each.metrics.get("rows", 0) for each in flow.operators if each.name == "WindowGroupLimit")
+    if min(kept, default=0) > _MANY_TOP_ROWS:
+        return ()
     name = "Sort" if any(takes_whole_groups(each.name) for each in flow.operators) else "Window"
     return next((each.keys for each in flow.operators if each.name == name and each.keys), ())
 

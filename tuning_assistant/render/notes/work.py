@@ -114,8 +114,8 @@ WORK = {
     ),
     "driver-saves": "The driver would also spend about {seconds:time} less between jobs, building tables to broadcast.",
     "join-would-shuffle": (
-        "A join would no longer broadcast {tables:3}, unless a hint asks for that, "
-        "and would shuffle and sort both sides."
+        "A join would no longer broadcast {tables:3}, and would shuffle and sort both sides. "
+        "If the code has a broadcast hint, Spark would still send about {mb:mb} to every executor."
     ),
     "join-still-broadcasts": "A hint or a NOT IN makes a join broadcast {tables:3}, however large that grows.",
     "whole-row-groups": "Only about {count:#task} would get rows, since a file's row group goes whole to one task.",
