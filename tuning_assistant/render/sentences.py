@@ -167,7 +167,8 @@ def caveats(prediction: Prediction) -> list[str]:
     tables = dict.fromkeys(
         name for each in lost if isinstance(names := each.values.get("tables"), tuple) for name in names
     )
-    notes += [Note(each.kind, {"tables": tuple(tables)}) for each in lost[:1]]
+    largest = sorted(lost, key=lambda each: float(str(each.values.get("mb", 0))))[-1:]
+    notes += [Note(each.kind, each.values | {"tables": tuple(tables)}) for each in largest]
     return worded(notes + [note("first-run")] * bool(runtime and _restart_would_show(prediction, runtime)))
 
 

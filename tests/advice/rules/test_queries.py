@@ -483,6 +483,13 @@ def test_a_comparison_after_a_rewrite_blames_neither_the_data_nor_the_rows():
     assert "used a cache" in compared("rdd-recomputed") and "less data" not in compared("rdd-recomputed")
 
 
+@pytest.mark.parametrize("name", ["as-of-join", "total-to-date", "many-distincts", "window-then-distinct"])
+def test_a_comparison_tells_a_rewrite_from_the_plans_alone(name):
+    slow, rewritten = (tuner for tuner, _ in recording(name))
+    assert "code has changed" in repr(ta.compare(slow, rewritten))
+    assert "code has changed" not in repr(ta.compare(slow, slow))
+
+
 def test_a_comparison_predicts_nothing_for_a_setting_that_is_not_modelled():
     before = recording("big-collect")[0][0]
     snapshot = before._predictor.snapshot

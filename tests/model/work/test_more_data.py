@@ -1,16 +1,26 @@
 """From a recorded sample to more data, and to another cluster."""
 
+from pathlib import Path
+
 import pytest
+from msgspec.structs import replace
 
 import tuning_assistant as ta
+from tests.advice.rules.runs import Took, run, stage
 from tests.advice.test_whole_session import of, session
 from tools.provoked.recordings import recording as provoked
 from tools.queries.rewrites import recording
 from tuning_assistant.cli import main
+from tuning_assistant.snapshot.plans import Operator
+from tuning_assistant.snapshot.workload import Query
 
 
 def sample(name):
     return recording(name)[0][0]
+
+
+def saved(name):
+    return ta.load(Path(__file__).with_name(f"{name}.json"))
 
 
 def workers(count):
@@ -134,3 +144,43 @@ def test_twice_the_row_groups_are_shared_among_idle_tasks(corpus):
     tuner = ta.load(corpus / "eventlogs/rapids/attempt_1_eventlog.zstd")
     two, four = (tuner.what_if(data_scale=scale).runtime.seconds for scale in (2, 4))
     assert two == pytest.approx(four, rel=0.05)  # both fit one wave of tasks with a row group each
+
+
+def test_a_hint_is_told_by_a_table_that_was_read_whole():
+    """F.broadcast() of a table of 21 MiB, under a threshold of 10 MiB."""
+    text = str(saved("hinted_join").what_if(data_scale=100))
+    assert "Broadcasting dim" in text and "no longer broadcast" not in text
+
+
+@pytest.mark.parametrize("goal", ["fastest", "balanced", "cheapest"])
+def test_a_spill_of_more_data_is_ended_by_a_moderate_count_of_partitions(goal):
+    """The latest row of each of 1.5 million keys, by row_number()."""
+    tuner, where = saved("latest_rows"), {"data_scale": 10_000, "cluster": workers(10)}
+    plan = tuner.recommend(goal, **where)
+    assert "would spill" in tuner.what_if(**where).warnings[0] and not plan.warnings
+    assert int(plan.changes["spark.sql.shuffle.partitions"]) < 5000
+
+
+def test_the_top_rows_of_many_keys_are_not_doubted_to_divide():
+    plan = saved("latest_rows").what_if(data_scale=100, cluster=workers(10))
+    assert "few" not in str(plan)
+
+
+def test_a_moved_runs_setting_is_told_against_its_own_value():
+    key = "spark.sql.autoBroadcastJoinThreshold"
+    assert f"{key}: -1 -> 20m" in str(sample("skew").what_if({key: "20m"}, cluster=workers(4)))
+
+
+@pytest.mark.parametrize(("later_bytes", "is_warm_up"), [(10**7, True), (10**6, False)])
+def test_a_slow_first_wave_does_not_grow_unless_it_had_more_data(later_bytes, is_warm_up):
+    tasks = [Took(2.5, 10**7)] * 2 + [Took(0.5, later_bytes)] * 2
+    tuner = ta.Tuner(run(stage(tasks, 2, cpu_share=0.95), executors=1, cores=2))
+    # 400 tasks of 0.5 s on two slots, or else a hundred times the 3 s that it took
+    assert tuner.what_if(data_scale=100).runtime.seconds == pytest.approx(102 if is_warm_up else 300, rel=0.2)
+
+
+def test_the_last_step_of_a_count_does_not_grow_by_its_fixed_time():
+    last = stage([Took(0.3, 480, rows=8)], 2, shuffled=True, cpu_share=0.95)
+    last = replace(last, totals=replace(last.totals, shuffle_read_records=8))
+    query = Query(id=0, plan=(Operator(name="HashAggregate", metrics={"rows": 1}, stages=(0,)),))
+    assert ta.Tuner(run(last, query=query, executors=1, cores=2)).what_if(data_scale=1000).runtime.seconds < 2

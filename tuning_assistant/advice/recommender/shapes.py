@@ -34,6 +34,7 @@ _LARGE_PARTITION_BYTES = 64 * MIB  # AQE's own target
 _MERGE = r"(shuffle_)?merge(join)?\b"
 _MERGE_HINT = re.compile(rf"(?im)^(?![ \t]*(#|--)).*(hint\((name *=)?\W*{_MERGE}|/\*\+[^*]*\b{_MERGE} ?\()")
 _MOST_PARTITIONS = 20_000  # beyond which the driver's record of the shuffle grows large
+_SPILL_MARGIN = 1.5  # times the partitions at which a task would just fit
 _LEAST_HEAP_MB = 1024
 _MOST_HEAP_MB = 64 * 1024  # where the machines are not known
 SMALL_TRIM = 0.85  # of the heap: what a trim must leave
@@ -143,8 +144,8 @@ def partitionings(trial: Prediction, slots: int) -> list[list[Changes]]:
             largest = max(stage.observed_tasks * stage.growth for stage in trial.stages if stage.kind == "shuffle")
             excess = trial.memory.excess if trial.memory else {}
             fitting = max(each.tasks * excess.get(each.stage_id, 0) for each in trial.stages)
-            more = (max(fitting, 4 * counts[-1]), largest)
-            counts += sorted(slots * math.ceil(min(count, _MOST_PARTITIONS) / slots) for count in more)
+            more = (_SPILL_MARGIN * fitting, max(fitting, 4 * counts[-1]), largest)
+            counts += sorted(slots * math.ceil(min(count, _MOST_PARTITIONS) / slots) for count in more if count)
         if coalesces(settings) and trial.memory and trial.memory.warnings:  # AQE's own size may be what spills
             options.append([{ADVISORY_SIZE: f"{mb}m"} for mb in (32, 16, 8)])
         options.append([{settings.shuffle_key: str(count)} for count in counts])
