@@ -16,7 +16,7 @@ import tuning_assistant as ta
 from tests.export.consumers import CAPACITY, HOSTILE, hadoop_keys, limited, shell_calls
 from tools.lab import Lab, LabNode, queues
 from tools.lab.cluster import wait_for
-from tools.lab.config import HOST, LEAN_JVM
+from tools.lab.config import HOST
 from tools.lab.holdings import settled_holding
 from tools.lab.notebook import Kernel
 
@@ -77,7 +77,6 @@ def test_spark_hive_and_hadoop_read_what_was_meant(tmp_path):
     command = ta.describe(conf={"spark.executor.memoryOverhead": "2g"})
     command = command.what_if(changes).export("spark-submit").replace("YOUR_APPLICATION", shlex.join(arguments))
     env = with_spark_submit({**os.environ, "SPARK_CONF_DIR": str(tmp_path), "LC_ALL": "C.UTF-8"})
-    env["SPARK_SUBMIT_OPTS"] = " ".join(LEAN_JVM)
     done = subprocess.run(["bash", "-c", command], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -96,7 +95,7 @@ def test_spark_hive_and_hadoop_read_what_was_meant(tmp_path):
 def test_the_notebook_runs_and_applies_the_plan(tmp_path):
     conf = {"spark.master": "local[1]", "spark.ui.enabled": "false", "spark.driver.host": HOST}
     text = ta.describe(conf=conf).what_if({"spark.locality.wait": "7s", "spark.app.name": HOSTILE}).export("notebook")
-    with Kernel(tmp_path, {**os.environ, "SPARK_SUBMIT_OPTS": " ".join(LEAN_JVM)}) as kernel:
+    with Kernel(tmp_path, os.environ) as kernel:
         for cell in nbformat.reads(text, 4).cells:
             if cell.cell_type == "code":
                 kernel.run(cell.source)

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import tuning_assistant as ta
-from tools.lab.config import LEAN_JVM
 from tuning_assistant.sources.pasted import read_text
 from tuning_assistant.spark.keys import spark_keys
 
@@ -109,7 +108,6 @@ def real(tmp_path_factory):
     (folder / "job.py").write_text(f"from pyspark.sql import SparkSession\n{CODE}{PROBE}")
     environ = {"SPARK_HOME": str(home), "SPARK_CONF_DIR": str(folder), "HADOOP_CONF_DIR": str(folder)}
     environ |= {"PATH": f"{home}/bin:{os.environ['PATH']}", "PYSPARK_PYTHON": sys.executable}
-    environ |= {"SPARK_SUBMIT_OPTS": " ".join(LEAN_JVM)}
     subprocess.run(["bash", "-c", COMMAND], cwd=folder, env=os.environ | environ, check=True, timeout=180)
     return json.loads((folder / "result.json").read_text())
 

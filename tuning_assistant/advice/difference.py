@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tuning_assistant.advice.rule import Context
 from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
 from tuning_assistant.analysis.query_times import Step
-from tuning_assistant.analysis.same_work import fingerprint, identity, reads_the_same
+from tuning_assistant.analysis.same_work import fingerprint, identity, is_rewrite, reads_the_same
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work
 from tuning_assistant.model.containers import slots_per_executor
@@ -168,8 +168,10 @@ def _steps(run: Predictor) -> dict[object, tuple[Step, float]]:
     return found
 
 
-def difference(before: Predictor, after: Predictor, *, is_same: bool | None = None) -> Difference:
-    """`is_same` is for a caller that has already judged whether the two did the same work."""
+def difference(
+    before: Predictor, after: Predictor, *, is_same: bool | None = None, is_edited: bool = False
+) -> Difference:
+    """The two flags are for a caller that has seen the code, and knows if it did the same work and if it changed."""
     after = _without_earlier(after, before.snapshot)
     first, second = before.snapshot.workload, after.snapshot.workload
     old, new = before.today.runtime, after.today.runtime
@@ -193,7 +195,7 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     earlier = run(before.snapshot, old, before.today.observed_slots)
     is_same = reads_the_same(before.snapshot, after.snapshot) if is_same is None else is_same
     if why := obstacle(before.snapshot, after.snapshot) or (None if is_same else note("other-work")):
-        return Difference(earlier, actual, changes, None, None, name, why)
+        return Difference(earlier, actual, changes, None, None, name, why, is_edited=is_edited)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and HIDDEN not in (v or "")}
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
     data_note = _why_reads_differ(first, second)
@@ -205,8 +207,7 @@ def difference(before: Predictor, after: Predictor, *, is_same: bool | None = No
     back = work.Growth.between(second.table_rows, first.table_rows, 1 / ratio)  # under the later run's names
     told = back._replace(times=1 / back.times)
     plan_changes = _plan_changes(before, after)
-    was, now = set(fingerprint(first)), set(fingerprint(second))
-    is_edited = 2 * len(was & now) < len(was | now) and not (was <= now or now <= was)
+    is_edited = is_edited or is_rewrite(first, second)
     predicted = None if is_edited and not changes else predicted
     return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, data_note, is_edited)
 

@@ -4,6 +4,7 @@ import ast
 import difflib
 import re
 import zlib
+from collections.abc import Set
 
 from tuning_assistant.analysis.actions import workload_actions
 from tuning_assistant.snapshot.facts import Snapshot
@@ -46,6 +47,12 @@ def fingerprint(workload: Workload) -> tuple[int, ...]:
     """Return checksums of what the work does, to which the dates and numbers in a table's name make no difference."""
     sums = {zlib.crc32(_undated(part).encode()) for part in _parts(workload)}
     return tuple(sorted(sums)[:_FINGERPRINT_PARTS])
+
+
+def is_rewrite(before: Workload, after: Workload) -> bool:
+    """Whether the plans alone show other code. A run that did only a part of the other's work does not."""
+    old, new = set(fingerprint(before)), set(fingerprint(after))
+    return _overlap(old, new) < 0.5 and not (old <= new or new <= old)
 
 
 def _undated(part: Identity) -> str:
@@ -120,7 +127,7 @@ def _parts(workload: Workload) -> set[Identity]:
     return {part for part in parts if part[0] != "call"} or parts  # reading a schema is no part of the work
 
 
-def _overlap(one: set[Identity], other: set[Identity]) -> float:
+def _overlap(one: Set[object], other: Set[object]) -> float:
     return len(one & other) / len(one | other) if one or other else 1
 
 

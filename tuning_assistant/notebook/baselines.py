@@ -1,6 +1,6 @@
 """The earlier run that a `%%tune` cell is compared with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from tuning_assistant.advice.difference import Difference, difference, obstacle
@@ -62,10 +62,8 @@ class Baselines:
             return None
         self._runs = [*self._runs[-_RUNS_KEPT:], _Run(cell_id, code, now)]
         if twin:
-            found = difference(twin.predictor, now, is_same=True)
-            if code_checksum(twin.code) == code_checksum(code):
-                return found
-            return replace(found, is_edited=True, predicted=found.predicted if found.changes else None)
+            is_edited = code_checksum(twin.code) != code_checksum(code)
+            return difference(twin.predictor, now, is_same=True, is_edited=is_edited)
         if had_failed:
             return note("now-finishes")
         return note("other-work") if ran_before else self._with_session(now)
