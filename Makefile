@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help docs demo test test-slow lint lab charts demos notebooks screenshots bench conformance accuracy synthetic-accuracy tuning shared-queue memory-accuracy provoked rewrites sources false-alarms compat engines spark-keys
+.PHONY: help docs demo test test-slow quick-java lint lab charts demos notebooks screenshots bench conformance accuracy synthetic-accuracy tuning shared-queue memory-accuracy provoked rewrites sources false-alarms compat engines spark-keys
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-19s %s\n", $$1, $$2}' Makefile
@@ -14,6 +14,9 @@ test: .venv/dev.installed  ## tests that need Java, Maven or Chromium skip witho
 
 test-slow: .venv/dev.installed .venv/queries.installed  ## the long tests that `make test` leaves out
 	$(BIN)/pytest -m slow $(ARGS)
+
+quick-java: .venv/dev.installed  ## archive Spark's and Hadoop's classes, so that the tests' JVMs start sooner
+	$(BIN)/python -m tools.quick_java
 
 lint: .venv/dev.installed  ## ruff, mypy and the order of the layers
 	$(BIN)/ruff check .

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tools import quick_java
+
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-# No driver here runs long enough to repay the JVM's optimizing compiler.
-os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
+quick_java.use()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
