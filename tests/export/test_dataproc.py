@@ -46,6 +46,23 @@ def test_a_new_cluster_has_todays_workers_and_image(tmp_path):
     assert {"--num-workers=2", "--num-secondary-workers=8", "--image-version=2.2"} <= set(create)
 
 
+@pytest.mark.parametrize(
+    ("node", "prices", "written"),
+    [
+        (ta.Node(machine="zones/a/machineTypes/N2-highmem-8", count=3), None, "n2-highmem-8"),
+        (ta.Node(8, 26448, 3), "e2-standard-8", "e2-standard-8"),
+        (ta.Node(8, 26448, 3), "e2-standard-4", "YOUR_MACHINE_TYPE"),
+        (ta.Node(8, 26448, 3), "m5.2xlarge", "YOUR_MACHINE_TYPE"),
+        (ta.Node(8, 26448, 3), None, "YOUR_MACHINE_TYPE"),
+    ],
+)
+def test_a_new_cluster_has_the_machine_type_that_was_given(tmp_path, node, prices, written):
+    _, create = shell_calls(
+        ta.describe(nodes=[node], dataproc="2.2", prices=prices).what_if().export("gcloud"), tmp_path
+    )
+    assert f"--worker-machine-type={written}" in create
+
+
 @pytest.mark.parametrize("tuner", [limited(), ta.demo("busy-nodes"), running(*MIXED)])
 def test_a_new_cluster_grants_what_the_plan_says(tuner, tmp_path):
     plan = tuner.what_if({"spark.executor.memory": "3g", "spark.executor.instances": 500})

@@ -41,7 +41,7 @@ def main():
         lab.get("scheduler")
 
     dumps = [_dump(java, partial, name, path) for name, path in jars.items()]
-    if any([dump.wait() for dump in dumps]):
+    if sum(abs(dump.wait()) for dump in dumps):
         sys.exit(f"Java could not archive the classes; see {partial}/*.log")
     partial.rename(HOME)
 

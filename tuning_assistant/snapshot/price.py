@@ -19,6 +19,11 @@ class Price(Struct, frozen=True, kw_only=True):
         if self.worker.memory_mb < 1:
             raise ValueError("a priced worker has no memory")
 
+    @property
+    def machine(self) -> str | None:
+        """The workers' type, where it was given and not guessed."""
+        return str(self.basis.values["machine"]) if self.basis.kind == "price-listed" else None
+
     def worker_hours(self, mb_seconds: float, vcore_seconds: float) -> float:
         """A worker is used up when either its memory or its vcores are."""
         return max(mb_seconds / self.worker.memory_mb, vcore_seconds / max(self.worker.vcores, 1)) / 3600

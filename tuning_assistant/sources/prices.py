@@ -35,7 +35,7 @@ def priced(snapshot: Snapshot, prices: Prices) -> Snapshot:
 
 def price_of(prices: Prices, cluster: Cluster | None, known: Price | None, *, on_dataproc: bool) -> Price | None:
     """`known` is the list price of the workers, where they were described by their machine type."""
-    rented = str(known.basis.values["machine"]) if known and known.basis.kind == "price-listed" else None
+    rented = known.machine if known else None
     sizes = Counter(node.total for node in (cluster.nodes if cluster else ()) if node.total.memory_mb)
     worker = sizes.most_common(1)[0][0] if sizes else None
     if prices is None:

@@ -29,6 +29,7 @@ _AMAZON_YARN_MB = {
 
 
 class Machine(NamedTuple):
+    name: str
     vcores: int
     yarn_mb: int
     family: str  # "n2", "m5"
@@ -44,9 +45,9 @@ def machine(name: str) -> Machine:
         gib = 59 / 30 if short.startswith("c3d-highcpu") and int(match[3]) >= 30 else gib
         total_gib = 864 if short == "n2-highmem-128" else int(match[3]) * gib
         total_gib = int(total_gib) if match[1] in ("c4", "c4d") else total_gib  # the small ones are rounded down
-        return _on_dataproc(int(match[3]), total_gib * 1024, match[1])
+        return _on_dataproc(short, int(match[3]), total_gib * 1024, match[1])
     if match := _CUSTOM.fullmatch(short):
-        return _on_dataproc(int(match[1]), int(match[2]), short.partition("custom")[0].rstrip("-") or "n1")
+        return _on_dataproc(short, int(match[1]), int(match[2]), short.partition("custom")[0].rstrip("-") or "n1")
     if match := _AMAZON.fullmatch(short):
         return _on_emr(short, 4 * int(match[3] or 1), _AMAZON_GIB[match[1]])
     raise SettingError(
@@ -55,9 +56,10 @@ def machine(name: str) -> Machine:
     )
 
 
-def _on_dataproc(vcores: int, memory_mb: float, family: str) -> Machine:
+def _on_dataproc(name: str, vcores: int, memory_mb: float, family: str) -> Machine:
     """Dataproc keeps a tenth and 1,200 MiB for the system, rounded up to a multiple of 8, and at most a fifth."""
-    return Machine(vcores, max(int(0.9 * memory_mb - 1200) // 8 * 8, round(0.8 * memory_mb)), family, memory_mb / 1024)
+    yarn_mb = max(int(0.9 * memory_mb - 1200) // 8 * 8, round(0.8 * memory_mb))
+    return Machine(name, vcores, yarn_mb, family, memory_mb / 1024)
 
 
 def _on_emr(name: str, vcores: int, gib_each: int) -> Machine:
@@ -69,4 +71,4 @@ def _on_emr(name: str, vcores: int, gib_each: int) -> Machine:
     elif memory_mb == 7808:
         memory_mb = 7680
     yarn_mb = _AMAZON_YARN_MB.get(name, memory_mb - min(max(memory_mb // 4, 2048), 8192))
-    return Machine(vcores, yarn_mb, family, memory_mb / 1024, is_amazon=True)
+    return Machine(name, vcores, yarn_mb, family, memory_mb / 1024, is_amazon=True)

@@ -321,14 +321,14 @@ def _scratch():
     return tempfile.TemporaryDirectory()
 
 
-def names_for(spark):
+def names_for(spark, scale):
     """Return what a cell may use."""
-    tables = {name: spark.read.parquet(str(tpch(2) / name)) for name in TABLES}
-    orders, texts = tables["orders"], CACHE / "tpch-2-text"
+    tables = {name: spark.read.parquet(str(tpch(scale) / name)) for name in TABLES}
+    orders, texts = tables["orders"], CACHE / f"tpch-{scale:g}-text"
     if not texts.exists():
         partial = tempfile.mkdtemp(dir=CACHE)
         orders.repartition(3).write.csv(f"{partial}/csv")
-        orders.limit(1_500_000).repartition(40).write.json(f"{partial}/json")
+        orders.limit(round(750_000 * scale)).repartition(40).write.json(f"{partial}/json")
         keep(partial, texts)
     return tables | {
         "orders_csv": spark.read.csv(f"{texts}/csv", orders.schema),

@@ -13,10 +13,13 @@ from tools.accuracy.real.design import CONFIGURATIONS, DEVELOPMENT, HELD_OUT, KE
 from tools.accuracy.real.session import add_views, application, changed, sql_of
 
 
-def run(spark, query, name, repeat, scale=1):
+def run(spark, query, name, repeat, scale=None):
     configuration = CONFIGURATIONS.get(name, CONFIGURATIONS["default"])
     spark.sparkContext.setJobGroup("views", "")
-    names = names_for(spark) if query in CELLS else add_views(spark, query, scale * configuration.data_scale)
+    if query in CELLS:
+        names = names_for(spark, scale or 2)
+    else:
+        add_views(spark, query, (scale or 1) * configuration.data_scale)
     spark.sparkContext.setJobGroup(f"{query}/{name}/{repeat}", "")
     with changed(spark, {key: value for key, value in configuration.settings.items() if ".sql." in key}):
         started = time.monotonic()
@@ -44,7 +47,7 @@ def record(folder, query, rounds, scale):
 
     apart = [name for name, each in CONFIGURATIONS.items() if each.kind in ("slots", "memory")]
     live = [name for name in CONFIGURATIONS if name not in (*apart, "default")]
-    live = [name for name in live if (query.startswith("tpch") and scale == 1) or CONFIGURATIONS[name].data_scale == 1]
+    live = [name for name in live if (query.startswith("tpch") and not scale) or CONFIGURATIONS[name].data_scale == 1]
     order = random.Random(query)
     applications = [*apart, "default"]
     order.shuffle(applications)
@@ -53,7 +56,7 @@ def record(folder, query, rounds, scale):
             # Spark generates a query's code anew for each application and each plan, and its first run is slow.
             if each != "default":
                 for name in ("warm-up", *[each] * rounds):
-                    run(spark, query, name, order.random(), 1 if name == "warm-up" else scale)
+                    run(spark, query, name, order.random(), None if name == "warm-up" else scale)
                 continue
             run(spark, query, "first", 0)
             for name in ("no-broadcast", "broadcast-100m", "fixed-8", "default"):
@@ -70,7 +73,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("queries", nargs="*", default=[*DEVELOPMENT, *HELD_OUT], help="or the names of cells")
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--scale", type=int, default=1, help="of the data; warming up is done at scale 1")
+    parser.add_argument("--scale", type=int, help="of the data, in place of 1 for a query and 2 for a cell")
     parser.add_argument("--keep-code", action="store_true", help="let Spark keep all its generated code")
     parser.add_argument("--cold", action="store_true", help="record only each one's first runs in a JVM of its own")
     options = parser.parse_args()

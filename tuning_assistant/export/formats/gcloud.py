@@ -14,6 +14,7 @@ from tuning_assistant.model.containers import in_cluster_mode
 from tuning_assistant.model.prediction import Prediction
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.units import listed, show_mb
+from tuning_assistant.yarn_config.machines import machine
 
 _PREFIXES = {File.CAPACITY: "capacity-scheduler", File.RESOURCE_MANAGER: "yarn", File.WORKERS: "yarn"}
 
@@ -62,8 +63,18 @@ def _cluster(prediction: Prediction, conf: dict[str, str]) -> list[str]:
     if prediction.cluster:
         is_one = (prediction.workers or len(prediction.cluster.nodes)) == 1
         options.append("--single-node" if is_one else worker_options(prediction))
-        options.append(f"--{'master' if is_one else 'worker'}-machine-type=YOUR_MACHINE_TYPE")
+        options.append(f"--{'master' if is_one else 'worker'}-machine-type={_machine_type(prediction)}")
     return [*lines, _command("gcloud dataproc clusters create YOUR_NEW_CLUSTER", " ".join(options), properties)]
+
+
+def _machine_type(prediction: Prediction) -> str:
+    """Work may be priced by another machine than it ran on, or by one that Google does not have."""
+    price, cluster = prediction.snapshot.price, prediction.cluster
+    if price and price.machine and cluster and cluster.nodes:
+        rented, size = machine(price.machine), usual_node(cluster)
+        if not rented.is_amazon and rented.vcores == size.vcores and size.memory_mb < rented.memory_gib * 1024:
+            return rented.name
+    return "YOUR_MACHINE_TYPE"
 
 
 def _machines(prediction: Prediction) -> str:
