@@ -53,11 +53,12 @@ class TaskTimes:
         usual_waits: float,
         slots: int,
         most_warm_up: float,
+        python_start: float,
     ) -> None:
         """`detail` is the most tasks that are replayed one by one. More are replayed as runs of equal tasks.
 
         `usual_waits` is the part of the overhead that goes to output files and Python workers, and `most_warm_up` is
-        the seconds that each slot may yet spend on warming up.
+        the seconds that each slot may yet spend on warming up. Of those, `python_start` go to a new Python worker.
         """
         self._stage, self._detail = stage, detail
         self._seconds = seconds = _task_seconds(stage)
@@ -73,6 +74,7 @@ class TaskTimes:
         # Runs split the slots among them, so replaying them costs the square of their number.
         self._coarse = max(math.isqrt(detail) // 2, 1)
         self._cached_rows, self._most_warm_up = _cached_rows(stage, query), min(most_warm_up, _MOST_WARM_UP_SECONDS)
+        self._python_start = python_start
         self._stall, self._has_hot_key = _stall_seconds(stage), bool(hot_tasks)
         self._most_on_rows = math.inf if self.runs_python else _most_on_rows(stage, query)
         self._split(usual_overhead, slots, hot_tasks)
@@ -153,8 +155,8 @@ class TaskTimes:
     def _warm_up(self) -> float:
         """Return the task seconds that look like the JVM loading classes and compiling them."""
         totals, slots, half = self._stage.totals, self.warm_up_slots, self.count // 2
-        loading = totals.deserialize_ms / 1000 - _WARM_DESERIALIZE_SECONDS * self.count
-        seconds = _LOADING_RATIO * min(max(loading, 0), _MOST_LOADING_SECONDS * slots)
+        loading = loading_seconds(self._stage)
+        seconds = _LOADING_RATIO * min(loading, _MOST_LOADING_SECONDS * slots) + self._python_start * slots
         if not self.runs_python and totals.cpu_ms >= totals.run_ms * _LEAST_CPU_SHARES[loading > 0]:
             waited = totals.run_ms - totals.cpu_ms * (1 + _USUAL_WAIT) - totals.gc_ms - totals.fetch_wait_ms
             seconds += max((waited / 1000 - self._waits) * _WARM_UP_RATIO, 0)
@@ -270,6 +272,12 @@ class TaskTimes:
         computing, collecting = self.cpu_share(observed_load) / was, self._gc_share
         extra = computing * _IN_STEP * (now - was) + collecting * (now / was - 1)
         return max(1 + extra, computing * now)
+
+
+def loading_seconds(stage: Stage) -> float:
+    """Return how much longer than in a warm JVM its tasks took to deserialize."""
+    tasks = len(stage.durations_ms) or stage.completed_tasks + stage.failed_tasks + stage.killed_tasks
+    return max(stage.totals.deserialize_ms / 1000 - _WARM_DESERIALIZE_SECONDS * tasks, 0)
 
 
 def _is_nearly_empty(stage: Stage) -> bool:

@@ -1,13 +1,13 @@
 """Each stage's tasks on other slots and other machines, and how far their time may be off."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from tuning_assistant.model.containers import is_local
 from tuning_assistant.model.work import crowding
-from tuning_assistant.model.work.durations import Runs, TaskTimes
+from tuning_assistant.model.work.durations import Runs, TaskTimes, loading_seconds, runs_python
 from tuning_assistant.model.work.episodes import History
 from tuning_assistant.model.work.results import FULL_HYPERTHREADS, Capacity
 from tuning_assistant.model.work.scheduler import Load
@@ -18,6 +18,8 @@ from tuning_assistant.spark.settings import Settings
 
 _TASK_BUDGET = 1500  # replayed one by one, and shared among the stages by their time
 _MOST_WARM_UP_SECONDS = 6.0  # for each slot, in all stages together
+_COLD_LOADING_SECONDS = 0.01  # for each slot: a stage that loads classes for longer shows a new JVM
+_PYTHON_START_SECONDS, _PANDAS_START_SECONDS = 0.8, 2.5  # for a new worker to import PySpark, or pandas and Arrow too
 ANY_NUMBER = 10**7  # of slots
 
 # The range, as logarithms of ratios: a run differs from its own repeat, and more with each doubling of something.
@@ -56,7 +58,7 @@ class StageLoads:
     def times(self) -> list[TaskTimes]:
         planner, seconds = self._planner, self.observed_seconds
         small, total = sum(stage.tasks for stage in planner.stages) <= _TASK_BUDGET, sum(seconds) or 1.0
-        times, warm_up_left = [], _MOST_WARM_UP_SECONDS
+        times, warm_up_left, python_starts = [], _MOST_WARM_UP_SECONDS, list(self._python_starts())
         for at, (stage, plan, own) in enumerate(
             zip(planner.stages, planner.plan(self._before, None), seconds, strict=True)
         ):
@@ -74,10 +76,22 @@ class StageLoads:
                     usual_waits=waits,
                     slots=slots,
                     most_warm_up=warm_up_left,
+                    python_start=python_starts[at],
                 )
             )
             warm_up_left = max(warm_up_left - times[-1].warm_up / max(times[-1].warm_up_slots, 1), 0)
         return times
+
+    def _python_starts(self) -> Iterator[float]:
+        """Spark does not measure its Python workers, but those of a new JVM are new too."""
+        planner, is_cold, imported = self._planner, False, 0.0
+        for stage, query, flow in zip(planner.stages, planner.queries, planner.costs.flows, strict=True):
+            slots = min(planner.cores.at(stage.launched_at) // self._task_cpus or 1, stage.tasks)
+            is_cold |= loading_seconds(stage) > _COLD_LOADING_SECONDS * slots
+            uses_pandas = any("Pandas" in each.name or "Arrow" in each.name for each in flow.operators)
+            needed = (_PANDAS_START_SECONDS if uses_pandas else _PYTHON_START_SECONDS) * runs_python(stage, query)
+            yield max(needed - imported, 0) * is_cold
+            imported = max(imported, needed)
 
     @cached_property
     def _competitors(self) -> list[int]:
