@@ -51,6 +51,7 @@ conformance: .venv/dev.installed  ## random scenarios against the real scheduler
 accuracy: .venv/dev.installed  ## predicted run times against recorded runs of TPC-H and TPC-DS
 	$(BIN)/python -m tools.accuracy.real $(ARGS)
 	$(BIN)/python -m tools.accuracy.samples
+	$(BIN)/python -m tools.accuracy.first_runs
 
 tuning: .venv/dev.installed .venv/queries.installed  ## ta.trial and recommend against a grid and random tries, really run
 	$(BIN)/python -m tools.accuracy.real.tuning $(ARGS)

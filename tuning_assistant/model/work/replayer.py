@@ -25,6 +25,7 @@ from tuning_assistant.spark.settings import Settings
 _MOST_SCALED = 1.15  # time that the replay of the run itself misses beyond this is taken to be a fixed wait
 
 _NOTICEABLE = 0.1  # of the run time
+_FAR_GROWTH, _SHORT_SAMPLE_SECONDS = 5, 10
 _COLD_SHARE, _LEAST_WARM_SHARE = 0.2, 0.35  # of a run: what marks a first one, and the least that a second takes
 
 
@@ -236,6 +237,8 @@ class Replayer:
             yield note("joins-grow" if has_plans else "all-stages-grow")
             if not self._growth.tables and (tables := tuple(self._workload.table_rows))[1:]:
                 yield note("all-tables-grow", about=CAVEAT, tables=tables)
+        if self._growth.times >= _FAR_GROWTH and self._baseline[1].seconds < _SHORT_SAMPLE_SECONDS:
+            yield note("short-sample", about=CAVEAT, seconds=self._baseline[1].seconds)
         if supply.ramps and not self.executors.startup[1]:
             yield note("executor-start", seconds=float(self.executors.startup[0]))
         if waits > 0.05 * self._baseline[1].seconds:

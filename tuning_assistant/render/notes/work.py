@@ -64,6 +64,10 @@ WORK = {
     "all-tables-grow": (
         "Every table is scaled: {tables:3}. If only one changes, choose it under What grows, or pass it as growing."
     ),
+    "short-sample": (
+        "That time is rough, because it is scaled from a run of only {seconds:time}, in which the cost of starting is "
+        "hard to tell from that of the rows. A sample that runs for longer gives a firmer one."
+    ),
     "learnt": "run time: It is corrected by {count:#earlier run} of the same work.",
     "not-predicted": "The effect on the time cannot be predicted for {keys:3}. Run the work to find out.",
     "slower-by-spilling": "More slots take longer here, because each task has less memory and spills to disk.",
