@@ -22,6 +22,7 @@ _IN_STEP = 0.5  # tasks that are launched together compute together: 1 if they a
 _ROW_SECONDS = 4.5e-7  # a row takes less than this in most stages, and much more in a few
 _MOST_ROW_SECONDS, _MOST_BYTE_SECONDS = 1e-5, 1e-7
 _MOST_STEADY_SECONDS = 0.5  # of a stage, that its rows cannot account for and that more of them do not multiply
+_SETTING_UP_RATIO = 2  # many small tasks may keep more: this many times what they took to deserialize
 _WRITTEN_BYTE_SECONDS = 3e-8
 _EMPTY_TASKS_LEAST, _EMPTY_TASK_BYTES, _EMPTY_TASK_MS = 100, 16 * 1024, 50
 _FOOTER_BYTES = 64 * 1024
@@ -178,7 +179,8 @@ class TaskTimes:
         """
         # Failed tasks and unfinished stages make the tasks seen differ from the stage's count.
         count = max(round(self.count * plan.tasks / self._stage.tasks), 1)
-        steady = min(max(self.work - self.warm_up - self._most_on_rows, 0), _MOST_STEADY_SECONDS)
+        most_steady = max(_MOST_STEADY_SECONDS, _SETTING_UP_RATIO * self._stage.totals.deserialize_ms / 1000)
+        steady = min(max(self.work - self.warm_up - self._most_on_rows, 0), most_steady)
         grown = (self.work - self.warm_up - steady) * plan.growth + steady + self.warm_up * warming
         work = max(grown + plan.join_seconds + plan.combining_seconds + more_seconds, _LEAST_WORK * grown)
         had = self._fixed * self.count
@@ -297,12 +299,13 @@ def _stall_seconds(stage: Stage) -> float:
 
 
 def _most_on_rows(stage: Stage, query: Query | None) -> float:
-    """Return the most task seconds that a shuffle's rows can have taken. A count()'s last step has few."""
+    """Return the most task seconds that a shuffle's or a cache's rows can have taken. A count()'s last step has few."""
     totals = stage.totals
     rows = [each.metrics.get("rows", 0) for each in query.plan if stage.id in each.stages] if query else []
-    if totals.input_bytes or not (rows and totals.shuffle_read_records):
+    if stage.cached_by is None and (totals.input_bytes or not (rows and totals.shuffle_read_records)):
         return math.inf
-    return _MOST_ROW_SECONDS * max(totals.shuffle_read_records, *rows) + _MOST_BYTE_SECONDS * totals.shuffle_read_bytes
+    read_bytes = totals.shuffle_read_bytes + totals.input_bytes
+    return _MOST_ROW_SECONDS * max([totals.shuffle_read_records, *rows]) + _MOST_BYTE_SECONDS * read_bytes
 
 
 def encoding_seconds(stage: Stage) -> float:
