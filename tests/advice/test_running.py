@@ -7,6 +7,7 @@ import tuning_assistant as ta
 from tests.advice.rules.runs import START, run, stage
 from tuning_assistant.advice.running import Follower
 from tuning_assistant.model.work.finish import time_left
+from tuning_assistant.render import panels
 from tuning_assistant.render.live import running_cell
 from tuning_assistant.snapshot.cluster import NOTHING
 from tuning_assistant.snapshot.facts import Sample
@@ -57,6 +58,14 @@ def test_a_result_that_does_not_arrive_is_told_while_the_cell_runs(fetching_ms, 
 def test_no_time_is_predicted_for_work_of_which_no_task_has_ended():
     plan = ta.Tuner(partway(run(stage([40] * 8, 2)), 30, 0, 2)).what_if({"spark.executor.instances": 8})
     assert "No task has ended in 30 s" in repr(plan) and "→" not in repr(plan)
+
+
+def test_a_stage_of_which_no_task_has_ended_is_not_predicted_to_take_no_time():
+    now = partway(run(stage([5] * 8, 2), stage([40] * 8, 2, id=1, at=21)), 50, 0, 2)
+    stages = (now.workload.stages[0], replace(now.workload.stages[1], durations_ms=(), spread=None, slowest=()))
+    tuner = ta.Tuner(replace(now, workload=replace(now.workload, stages=stages)))
+    assert "not known" in panels.run_time(tuner.what_if({"spark.executor.instances": 8})._prediction)
+    assert "Predicted" not in panels.run_time(tuner.what_if()._prediction)
 
 
 def test_a_job_that_still_runs_is_given_no_whole_run_time_and_no_praise():

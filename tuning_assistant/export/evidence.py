@@ -187,7 +187,7 @@ def _run_time(prediction: Prediction) -> Iterator[Block | None]:
             f"{stage.observed_tasks:,}",
             show_seconds(observed),
             f"{stage.tasks:,}",
-            show_seconds(predicted),
+            show_seconds(predicted) if predicted else "not known",
         )[:width]
         for stage, observed, predicted, _ in runtime_rows.longest_stages(prediction, runtime, _ROWS_LISTED)
     ]

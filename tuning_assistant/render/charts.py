@@ -114,9 +114,7 @@ def _timeline() -> alt.LayerChart:
     legend = alt.Legend(
         title=None, orient="none", direction="horizontal", legendX=alt.ExprRef("width - 170"), legendY=-20
     )
-    colour = alt.Color(
-        "run:N", scale=alt.Scale(domain=runs, range=[_COLOURS["ceiling"], _COLOURS["tasks"]]), legend=legend
-    )
+    colour = alt.Color("run:N", scale=alt.Scale(range=[_COLOURS["ceiling"], _COLOURS["tasks"]]), legend=legend)
     dashes = alt.StrokeDash("run:N", scale=alt.Scale(domain=runs, range=[[1, 0], [4, 2]]), legend=None)
     busy = alt.Y("busy:Q", title=None, stack=None, axis=alt.Axis(tickCount=2))
     layers = [

@@ -177,6 +177,7 @@ def run_time(prediction: Prediction) -> str:
         lines=filter(None, lines),
         task_notes=_task_notes(prediction),
         stages=longest_stages(prediction, runtime, _STAGES_LISTED),
+        predicts=prediction.changes_anything and not sentences.is_unpredictable(prediction),
     )
 
 
