@@ -112,9 +112,9 @@ def test_partitions_that_decide_the_rows_are_left_alone(kernel, frame, barred):
 @pytest.mark.parametrize(
     ("frame", "words"),
     [
-        ("spark.range(3)", "No others would change its stages"),
-        ("spark.sql('SELECT 1')", "No others would change its stages"),
-        ("spark.range(9).join(F.broadcast(spark.range(3)), 'id')", "No others would change its stages"),
+        ("spark.range(3)", "none would change how Spark runs it"),
+        ("spark.sql('SELECT 1')", "none would change how Spark runs it"),
+        ("spark.range(9).join(F.broadcast(spark.range(3)), 'id')", "none would change how Spark runs it"),
         ("spark.range(9).repartition(2).select(F.spark_partition_id())", "since with spark_partition_id() each could"),
         ("spark.range(9).sample(0.5, 1)", "The split size was left alone, since with sample() it could"),
     ],
@@ -156,6 +156,33 @@ def test_a_cell_that_always_catches_a_failure_is_compared_with_itself_alone(kern
     assert "an action failed in the earlier run" in runs["why"][2]
 
 
+def test_a_second_collect_of_one_dataframe_is_neither_a_gain_nor_a_baseline(kernel):
+    def compared():
+        printed = kernel.run("%%tune again --folder runs\nsame.collect();")
+        shown = (each["content"]["data"] for each in kernel.outputs if each["msg_type"] == "display_data")
+        return printed + " ".join(data.get("text/plain", "") for data in shown)
+
+    make = "same = spark.range(900).groupBy((F.col('id') % 7).alias('j')).count()\n"
+    kernel.run(FEW_PARTITIONS + make)
+    assert "skipped stages" not in compared()
+    kernel.run(FEW_PARTITIONS.replace("4", "3"))
+    assert "the later run skipped stages" in compared()
+    assert "keeps its plan" in kernel.value("repr(latest_dashboard().plan)")
+    kernel.run(make)
+    assert "spark.sql.shuffle.partitions: 4 -> 3" in compared()
+    kernel.run(FEW_PARTITIONS.replace("4", "400"))
+    _, reused, remade = kernel.value("ta.history('again', 'runs').why.tolist()")
+    assert "not compared" in reused and "spark.sql.shuffle.partitions=3" in remade and "rows" not in remade
+
+
+def test_a_trial_that_is_interrupted_shows_the_runs_that_it_had_made(kernel):
+    interrupting = "mock.patch('tuning_assistant.advice.trials.next_run', side_effect=KeyboardInterrupt)"
+    with pytest.raises(CellError, match="KeyboardInterrupt"):
+        kernel.run(f"from unittest import mock\nwith {interrupting}: ta.trial(spark.range(3), progress=False)")
+    printed = "".join(each["content"].get("text", "") for each in kernel.outputs)
+    assert "cut short" in printed and "today's" in printed
+
+
 def test_a_cache_and_more_queries_are_named_and_a_cached_plan_hides_no_setting(kernel):
     cell = "%%tune kept --folder runs\nfor _ in range({}): kept.groupBy('count').count().collect()"
     adaptive = "spark.conf.set('spark.sql.adaptive.enabled', {})\n"
@@ -176,6 +203,14 @@ def test_a_cell_that_stops_its_session_keeps_what_was_seen_of_it(tmp_path):
         kernel.run(START + FEW_PARTITIONS)
         shown = kernel.run("%%tune last --folder runs\nimport time\ncounts.collect()\ntime.sleep(8)\nspark.stop()\n")
         assert kernel.value("ta.history('last', 'runs').input_rows.tolist()") == [200_000], shown
+
+
+@pytest.mark.slow
+def test_a_cell_that_stops_its_session_just_after_a_job_has_finished_all_the_same(tmp_path):
+    with Kernel(tmp_path, os.environ | {"PYSPARK_PYTHON": sys.executable}) as kernel:
+        kernel.run(START + "slow = spark.range(1).selectExpr(\"reflect('java.lang.Thread', 'sleep', 7000L)\")")
+        kernel.run("%%tune last --folder runs\nslow.collect()\nspark.stop()\n")
+        assert kernel.value("ta.history('last', 'runs').outcome.tolist()") == ["finished"]
 
 
 @pytest.mark.slow

@@ -6,6 +6,8 @@ from msgspec.structs import replace
 import tuning_assistant as ta
 from tests.advice.rules.runs import Took, run, stage
 from tools.queries.rewrites import BY_NAME, recording
+from tuning_assistant.advice.history import last_finished
+from tuning_assistant.advice.summary import summarise
 from tuning_assistant.model.prediction import Predictor
 from tuning_assistant.notebook.baselines import Baselines
 from tuning_assistant.snapshot.workload import Query
@@ -121,3 +123,27 @@ def test_a_cell_that_spark_failed_says_when_it_finishes():
     baselines.compare("a", code, Predictor(replace(ended(slow, "failed").snapshot, messages=("OutOfMemoryError",))))
     assert baselines.compare("b", *runs("idle-dedup")[0]) is None
     assert baselines.compare("a", rewritten, fast).kind == "now-finishes"
+
+
+def test_a_named_cell_is_not_compared_with_a_run_of_another_name():
+    baselines, ((code, slow), _) = Baselines(), runs("missed-broadcast")
+    baselines.compare("a", code, slow, "reads")
+    assert baselines.compare("b", code, slow, "writes") is None
+
+
+def test_a_comparison_names_its_earlier_run_unless_that_came_just_before():
+    baselines, ((code, slow), _) = Baselines(), runs("missed-broadcast")
+    baselines.compare("a", code, slow)
+    assert not baselines.compare("a", code, slow).earlier_cell
+    baselines.compare("b", *runs("idle-dedup")[0])
+    assert baselines.compare("a", code, slow).earlier_cell == slow.snapshot.notebook.cells[-1].label
+
+
+def test_a_job_that_ran_at_the_last_look_before_a_stop_is_not_called_unfinished():
+    baselines, ((code, slow), _) = Baselines(), runs("missed-broadcast")
+    work = slow.snapshot.workload
+    jobs = (*work.jobs[:-1], replace(work.jobs[-1], status="running", ended_at=None))
+    stopped = Predictor(replace(slow.snapshot, has_ended=True, workload=replace(work, jobs=jobs)))
+    baselines.compare("a", code, slow)
+    assert baselines.compare("a", code, stopped).kind == "run-unseen"
+    assert summarise(stopped).outcome == "finished" and last_finished([summarise(stopped)]) is None

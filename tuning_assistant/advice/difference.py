@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from tuning_assistant.advice.rule import Context
-from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
+from tuning_assistant.analysis.actions import action_seconds, reuses_shuffle, seconds_in_jobs, workload_actions
 from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.analysis.same_work import fingerprint, identity, is_rewrite, reads_the_same
 from tuning_assistant.errors import SettingError, TuningError
@@ -78,6 +78,7 @@ class Difference:
     growth: work.Growth | None = None
     data_note: Note | None = None  # why reading more or less does not mean that the data changed
     is_edited: bool = False  # the code, which no prediction foresees
+    earlier_cell: str = ""  # the first run's, such as `In[7]`, where that is not plain
 
     @property
     def data_ratio(self) -> float | None:
@@ -125,10 +126,19 @@ def obstacle(before: Snapshot, after: Snapshot) -> Note | None:
             continue
         # An adaptive query cancels the jobs that it turns out not to need, so only an action's last job tells.
         for action in workload_actions(snapshot.work):
-            if action[-1].status in ("failed", "running"):
-                return note("run-failed" if action[-1].status == "failed" else "run-unfinished", which=which)
-    more = caught(after) - caught(before)
-    return note("run-caught", which="later" if more > 0 else "earlier") if more else None
+            if action[-1].status == "failed":
+                return note("run-failed", which=which)
+            if action[-1].status == "running":
+                return note("run-unseen" if snapshot.cell and snapshot.has_ended else "run-unfinished", which=which)
+    return unlike(*((caught(each), reuses_shuffle(each.work)) for each in (before, after)))
+
+
+def unlike(before: tuple[int, bool], after: tuple[int, bool]) -> Note | None:
+    """Say which of two finished runs did less, from the actions that failed in each and whether it reused a shuffle."""
+    for kind, old, new in zip(("run-caught", "run-reused"), before, after, strict=True):
+        if old != new:
+            return note(kind, which="later" if new > old else "earlier")
+    return None
 
 
 def caught(snapshot: Snapshot) -> int:

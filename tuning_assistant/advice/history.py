@@ -12,11 +12,14 @@ from tuning_assistant.units import MIB, cut, listed
 SAME = 1.1  # two runs of the same work differ by about this much
 _MORE_BYTES = 1.5  # other files or splits alone change the bytes by less
 _WARM_UP_SHARE = 0.25  # of the difference. The estimate of it is often too low
+_LEAST_WARM_UP_SECONDS = 0.3  # a warm run's estimate wavers by this much
 _SIZING = ("spark.executor.", "spark.dynamicAllocation.", "spark.task.", "spark.master", "spark.yarn.queue")
 
 
 def last_finished(runs: Sequence[RunSummary]) -> RunSummary | None:
-    return next((run for run in reversed(runs) if run.outcome == "finished" and run.job_seconds), None)
+    """One that did all its work is preferred to one that reused a shuffle."""
+    finished = [run for run in runs if run.outcome == "finished" and run.job_seconds and not run.is_unread]
+    return min(reversed(finished), key=lambda run: run.reuses_shuffle, default=None)
 
 
 def same_work(runs: Sequence[RunSummary], now: RunSummary) -> tuple[RunSummary, ...]:
@@ -25,7 +28,7 @@ def same_work(runs: Sequence[RunSummary], now: RunSummary) -> tuple[RunSummary, 
         run
         for run in runs
         if last_finished([run])
-        and (run.code, run.caught) == (now.code, now.caught)
+        and (run.code, run.caught, run.reuses_shuffle) == (now.code, now.caught, now.reuses_shuffle)
         and overlap(run.shape, now.shape) > 0.9
         if all(key in SETTINGS for key in changes(run, now))
         if not _differs_by_the_queue(run, now)
@@ -51,7 +54,7 @@ def warming(before_seconds: float, after_seconds: float, more_warm_up: float, *,
     more = after_seconds - before_seconds
     if abs(more) <= (SAME - 1) * min(before_seconds, after_seconds) or more_warm_up / more < _WARM_UP_SHARE:
         return []
-    if more > 0 and is_mere_repeat:  # which compiles nothing new
+    if abs(more_warm_up) < _LEAST_WARM_UP_SECONDS or (more > 0 and is_mere_repeat):  # which compiles nothing new
         return []
     return [note("colder" if more > 0 else "warmer", seconds=min(abs(more_warm_up), abs(more)))]
 

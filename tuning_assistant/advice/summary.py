@@ -6,7 +6,7 @@ from statistics import fmean
 
 from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.advice.difference import caught, obstacle, ran_with
-from tuning_assistant.analysis.actions import seconds_in_jobs
+from tuning_assistant.analysis.actions import reuses_shuffle, seconds_in_jobs
 from tuning_assistant.analysis.holdings import holdings
 from tuning_assistant.analysis.same_work import fingerprint
 from tuning_assistant.model.containers import master_is
@@ -34,6 +34,7 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         started_at, ended_at = workload.started_at or started_at, workload.seen_until or ended_at
     mb_seconds, core_seconds = _held(predictor, workload, started_at, ended_at)
     found, failure, ran = diagnose(predictor).found, obstacle(snapshot, snapshot), ran_with(predictor)
+    outcome = failure.kind.removeprefix("run-") if failure else "finished"
     totals, today = workload.totals, predictor.today_if_accepted
     runtime = today.runtime if today else None
     usage = runtime.observed_usage if runtime else None
@@ -51,6 +52,7 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         queries=len({job.query_id for job in workload.jobs} - {None}),
         caught=caught(snapshot),
         reads_cache=workload.uses_cache,
+        reuses_shuffle=reuses_shuffle(workload),
         settings={key: cut(value, 200) for key, value in ran.items() if key in SETTINGS or not is_generated(key, ran)},
         input_bytes=totals.input_bytes,
         input_rows=workload.input_rows,
@@ -58,7 +60,8 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         mb_seconds=mb_seconds,
         core_seconds=core_seconds,
         findings=tuple(Noted(each.id, each.problem.severity, each.problem.title, each.seconds) for each in found),
-        outcome=failure.kind.removeprefix("run-") if failure else "finished",
+        outcome="finished" if outcome == "unseen" else outcome,
+        is_unread=outcome == "unseen",
         slots=usage.slot_seconds_held / usage.seconds if usage and usage.seconds else 0,
         others_share=_others_share(predictor),
         spill_bytes=totals.disk_spill_bytes,

@@ -54,10 +54,10 @@ def history(name: str, folder: PathLike | None = None) -> History:
     rows, before = [], last_finished(())
     for number, run in enumerate(runs, 1):
         started = datetime.fromtimestamp(run.started_at // 1000)
-        sizes = (run.input_rows, run.input_bytes, run.slots, run.core_seconds / 3600)
+        sizes = (run.input_rows, run.input_bytes, round(run.slots, 2), run.core_seconds / 3600)
         told = (changes(before, run) if before else {}, why(before, run), run.app_id)
         rows.append((number, started, run.outcome, run.seconds, run.job_seconds, *sizes, *told))
-        before = last_finished([run]) or before
+        before = last_finished([before, run] if before else [run])
     table = History(rows, columns=[*_COLUMNS, "changes", "why", "app_id"])
     table.attrs = {"name": name, "folder": shown_path(place), "skipped": skipped}
     return table

@@ -1,9 +1,10 @@
 """Tuning by experiment."""
 
+import contextlib
 import math
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,9 @@ class Trial:
     def __init__(
         self, runs: Sequence[trials.Run], barred: Mapping[str, str], *, is_late: bool = False, unused: int = 0
     ) -> None:
-        self._runs, self._verdict = runs, trials.verdict(runs)
+        self._verdict = trials.verdict(runs)
+        tried = [run.changes for run in runs]  # nothing predicts a repeat but the run before it
+        self._runs = [run._replace(predicted=None) if run.changes in tried[:at] else run for at, run in enumerate(runs)]
         self.best = self._verdict.best  # empty if today's settings won
         self.sentence = words.sentence(self._verdict, runs, barred, is_late=is_late, unused=unused)
         self.cell = words.cell(self._verdict)
@@ -65,8 +68,7 @@ class Trial:
         return as_json({"best": self.best, "sentence": self.sentence, "cell": self.cell, "runs": self._rows()})
 
     def __repr__(self) -> str:
-        rows = [f"{at:>3}  {words.took(run):>20}  {words.described(run)}" for at, run in enumerate(self._runs, 1)]
-        return "\n".join([self.sentence, *rows, self.cell]).rstrip()
+        return "\n".join([self.sentence, words.table(self._runs), self.cell]).rstrip()
 
     def _repr_html_(self) -> str:
         from tuning_assistant.render.run_charts import as_svg
@@ -97,7 +99,10 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
             changes, predicted, ran.seconds, ran.outcome, snapshot and replace(snapshot, conf=snapshot.conf | changes)
         )
 
-    with tqdm(total=runs, desc="Warming up", unit="run", leave=False, disable=not progress) as bar:
+    with (
+        _shown_if_cut_short(done),
+        tqdm(total=runs, desc="Warming up", unit="run", leave=False, disable=not progress) as bar,
+    ):
         _warm_up(experiments, min(_WARM_UP_SECONDS, (deadline - time.monotonic()) / 4))
         choice: tuple[trials.Tried, float | None] | None = ({}, None)
         while choice and (not done or time.monotonic() + (choice[1] or 0) < deadline):
@@ -109,6 +114,16 @@ def trial(df: Any, runs: int = 5, *, budget: float | str | None = None, progress
             choice = trials.next_run(done, runs - len(done), barred) if len(done) < runs else None
         bar.total = len(done)  # a notebook would leave an unfinished bar on screen, in red
     return Trial(done, barred, is_late=choice is not None, unused=runs - len(done))
+
+
+@contextlib.contextmanager
+def _shown_if_cut_short(done: Sequence[trials.Run]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if done:
+            print(f"The trial was cut short, after these runs.\n{words.table(done)}")
+        raise
 
 
 def _timed(experiments: Experiments, changes: trials.Tried, best_seconds: float, deadline: float) -> Ran:

@@ -1,6 +1,6 @@
 """The earlier run that a `%%tune` cell is compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tuning_assistant.advice.difference import Difference, difference, obstacle
@@ -21,6 +21,7 @@ class _Run:
     cell_id: str | None
     code: str
     predictor: Predictor
+    name: str | None
 
     @cached_property
     def summary(self) -> RunSummary | None:
@@ -42,7 +43,9 @@ class Baselines:
         now = summarise(Predictor(snapshot)) if runs else None
         return same_work(runs, now) if now else ()
 
-    def compare(self, cell_id: str | None, code: str, now: Predictor) -> Difference | Note | None:
+    def compare(
+        self, cell_id: str | None, code: str, now: Predictor, name: str | None = None
+    ) -> Difference | Note | None:
         """Return how this run differs from the last of the same work, or why it is not compared. Remember it."""
 
         def is_same_cell(run: _Run) -> bool:
@@ -51,7 +54,7 @@ class Baselines:
         def is_same(run: _Run) -> bool:
             return is_same_work(run.predictor.snapshot, now.snapshot, (run.code, code), in_same_cell=is_same_cell(run))
 
-        earlier = sorted(self._runs, key=is_same_cell)[::-1]
+        earlier = sorted((run for run in self._runs if not name or run.name in (None, name)), key=is_same_cell)[::-1]
         twin, ran_before = next(filter(is_same, earlier), None), any(map(is_same_cell, earlier))
         names = {cell_id or code, code}
         had_failed, self._failed = self._failed & names, self._failed - names
@@ -60,10 +63,15 @@ class Baselines:
             return why if twin or ran_before else None
         if not now.today.runtime:
             return None
-        self._runs = [*self._runs[-_RUNS_KEPT:], _Run(cell_id, code, now)]
+        if twin and (why := obstacle(twin.predictor.snapshot, now.snapshot)) == note("run-reused", which="later"):
+            return why  # and the whole run stays the one to beat
+        latest, self._runs = self._runs[-1:], [*self._runs[-_RUNS_KEPT:], _Run(cell_id, code, now, name)]
         if twin:
             is_edited = code_checksum(twin.code) != code_checksum(code)
-            return difference(twin.predictor, now, is_same=True, is_edited=is_edited)
+            found = difference(twin.predictor, now, is_same=True, is_edited=is_edited)
+            notebook = twin.predictor.snapshot.notebook
+            is_plain = twin is latest[0] or not (notebook and notebook.cells)
+            return replace(found, earlier_cell=notebook.cells[-1].label) if notebook and not is_plain else found
         if had_failed:
             return note("now-finishes")
         return note("other-work") if ran_before else self._with_session(now)

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tuning_assistant.analysis.actions import seconds_in_jobs
+from tuning_assistant.analysis.actions import reuses_shuffle, seconds_in_jobs
 from tuning_assistant.errors import SourceError
 from tuning_assistant.privacy.scrubbing import without_secrets
 from tuning_assistant.snapshot.cell import CellRun, Outcome
@@ -100,6 +100,7 @@ class CellProfile:
             workload, missing = replace(own, omits_latest=workload.omits_latest), (*missing, note("stream-beside"))
         job_seconds = min(seconds_in_jobs(workload.jobs, run.ended_at), run.seconds)
         missing = missing if workload.jobs else (*missing, note("cell-ran-no-job"))
+        missing = (*missing, note("cell-reused")) if reuses_shuffle(workload) else missing
         return replace(snapshot, workload=workload, cell=replace(run, job_seconds=job_seconds), missing=missing)
 
     def _ended(self, snapshot: Snapshot, spark: Any) -> Snapshot:

@@ -96,7 +96,7 @@ class Runs:
                 else:
                     snapshot = replace(snapshot, earlier=self._baselines.earlier(cell.strip(), snapshot))
                 tuner = attached(snapshot, active_session(), where)._of(snapshot)
-                compared = self._baselines.compare(self._cell_id(), cell.strip(), tuner._predictor)
+                compared = self._baselines.compare(self._cell_id(), cell.strip(), tuner._predictor, folder)
                 if recalled and (recalled.tells_of_queue or not isinstance(compared, Difference)):
                     print(recalled.text)
                 if isinstance(compared, Difference):

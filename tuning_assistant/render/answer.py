@@ -66,7 +66,7 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
     if not cell and prediction.snapshot.is_mid_job:
         subject, it, them = "A job has not finished. The work so far", "it", "it"
     took = f"{subject} took {show_seconds(runtime.observed + outside)}"
-    if outside > max(1, runtime.observed / 4):
+    if outside > max(1, runtime.observed / 4) and all(job.ended_at for job in prediction.snapshot.work.jobs):
         took += f", of which {show_seconds(runtime.observed)} was in Spark jobs"
 
     def predicted(plan: Prediction) -> str:

@@ -59,7 +59,8 @@ def _sentences(difference: Difference) -> list[str]:
         else (first.seconds, second.seconds)
     )
     pace = times(after / before if before and after else 1, "faster", "slower") or "about as long"
-    sentences = [f"{show_seconds(before)} before, {show_seconds(after)} now: {pace}."]
+    when = f"in {difference.earlier_cell}" if difference.earlier_cell else "before"
+    sentences = [f"{show_seconds(before)} {when}, {show_seconds(after)} now: {pace}."]
     sentences += [sentence(note("other-code"))] * difference.is_edited
     if building := first.building + second.building:
         which = "earlier" if first.building else "later"

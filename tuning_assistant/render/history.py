@@ -2,9 +2,9 @@
 
 import time
 
+from tuning_assistant.advice.difference import unlike
 from tuning_assistant.advice.history import SAME, causes
 from tuning_assistant.render.notes import sentence, worded
-from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.summary import RunSummary
 from tuning_assistant.units import show_seconds
 
@@ -14,10 +14,12 @@ def why(before: RunSummary | None, run: RunSummary) -> str:
         return {"failed": "It failed.", "interrupted": "It was interrupted."}.get(run.outcome, "It did not finish.")
     if not run.job_seconds:
         return "Its jobs could not be read from Spark's UI." if run.is_unread else "It ran no Spark job."
+    if run.is_unread:
+        return "Its session stopped before all its jobs could be read."
     if before is None:
         return ""
-    if before.caught != run.caught:
-        return sentence(note("run-caught", which="later" if run.caught > before.caught else "earlier"))
+    if obstacle := unlike((before.caught, before.reuses_shuffle), (run.caught, run.reuses_shuffle)):
+        return sentence(obstacle)
     ratio = run.seconds / before.seconds if before.seconds and run.seconds else 1
     pace = times(ratio, "faster", "slower") or "About as long"
     return " ".join([f"{pace}.", *worded(causes(before, run))])

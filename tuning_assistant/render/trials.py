@@ -36,7 +36,8 @@ def _outcome(verdict: Verdict, runs: Sequence[Run], is_late: bool) -> str:
         why = (
             "The budget left no time to try others."
             if is_late
-            else "No others would change its stages, as when it is small, or only reads a cache or an RDD."
+            else "No others were tried, since none would change how Spark runs it. That is usual for a DataFrame that "
+            "is small, or that only reads a cache or an RDD."
         )
         return f"Today's settings take {today}. {why}"
     if runs[-1].outcome == "stopped" and runs[-1].changes and runs[-1].seconds < verdict.today:
@@ -49,7 +50,13 @@ def cell(verdict: Verdict) -> str:
 
 
 def described(run: Run) -> str:
-    return ", ".join(f"{key.removeprefix('spark.sql.')}={value}" for key, value in run.changes.items()) or "today's"
+    changes = sorted(run.changes.items())
+    return ", ".join(f"{key.removeprefix('spark.sql.')}={value}" for key, value in changes) or "today's"
+
+
+def table(runs: Sequence[Run]) -> str:
+    rows = [("Run", "Took", "Settings"), *((at, took(run), described(run)) for at, run in enumerate(runs, 1))]
+    return "\n".join(f"{at:>3}  {time:>20}  {settings}" for at, time, settings in rows)
 
 
 def took(run: Run) -> str:

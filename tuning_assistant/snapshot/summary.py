@@ -28,6 +28,7 @@ class RunSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     queries: int = 0
     caught: int = 0  # actions that failed in a cell that went on
     reads_cache: bool | None = None
+    reuses_shuffle: bool = False  # that earlier work left behind
     settings: dict[str, str] = {}  # those that it ran with, bar the ones that Spark makes up for each run
     input_bytes: int = 0
     input_rows: int = 0
@@ -43,7 +44,7 @@ class RunSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     warm_up_seconds: float = 0  # of the jobs' time
     shape: tuple[int, ...] = ()  # checksums of what its queries read, join and group by
     joins: dict[str, str] = {}  # how each ran, by its keys
-    is_unread: bool = False  # Spark's UI did not answer, so only the cell's own time is known
+    is_unread: bool = False  # Spark's UI did not answer, or went first, so only the cell's own time is sure
     code: int = 0  # a checksum of the cell, where there was one
 
 

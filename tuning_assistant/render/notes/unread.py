@@ -34,6 +34,10 @@ UNREAD = {
     ),
     "nothing-to-read": "No Spark session is running and no ResourceManager is configured. Start a session and refresh.",
     "stream-beside": "A stream that was already running shared the executors. Its jobs are left out.",
+    "cell-reused": (
+        "Spark skipped stages whose shuffle files it had kept from earlier, so this is only a part of the work. "
+        "A DataFrame that has run also keeps its plan, whatever is set later. Make it again to time all of it."
+    ),
     "cell-ran-no-job": "This cell ran no Spark job.",
     "samples-missed": (
         "{count:,} of {looks:#look} at the queue failed while the cell ran, so its use then is not counted. {reason}"

@@ -5,6 +5,11 @@ WORK = {
     "run-interrupted": "The times are not compared, because the {which} run was interrupted.",
     "run-unfinished": "The times are not compared, because the {which} run had not finished.",
     "run-caught": "The times are not compared, because an action failed in the {which} run, and its cell went on.",
+    "run-unseen": "The times are not compared, because the {which} run stopped Spark before all its jobs were read.",
+    "run-reused": (
+        "The times are not compared, because the {which} run skipped stages whose shuffle files Spark had kept. "
+        "Make the DataFrame or RDD inside the cell, so that every run does all the work."
+    ),
     "now-finishes": "This cell failed the last time, and now it finishes.",
     "other-work": "The times are not compared, because the two runs did different work.",
     # Why a run in a history took longer or less long
@@ -22,8 +27,8 @@ WORK = {
     "other-settings": "Settings changed: {changes:3}.",
     "busier-queue": "The queue was busier: others held {share:.0%} of it. It got {now:#slot}, not {was}.",
     "other-slots": "It got {now:#slot} on average, in place of {was}.",
-    "more-spill": "It spilled {mb:mb} more to disk.",
-    "colder": "About {seconds:time} of it looks like the JVM warming up, as on a first run. Run it again to compare.",
+    "more-spill": "It spilled more, which took another {mb:mb} on disk.",
+    "colder": "About {seconds:time} of it looks like the JVM warming up to a new plan. Run it again to compare.",
     "warmer": "About {seconds:time} of the earlier run looks like the JVM warming up, which any second run saves.",
     "more-driver-time": "It spent {seconds:time} more outside Spark's jobs.",
     "less-driver-time": "It spent {seconds:time} less outside Spark's jobs.",
