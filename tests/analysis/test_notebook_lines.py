@@ -21,3 +21,14 @@ def test_a_setting_is_not_found_in_a_longer_key():
     source = 'set("spark.executor.memory", "1g")\nset("spark.executor.memoryOverhead", "1g")\ndf.count()'
     lines = Lines(Notebook(cells=(Cell("In[1]", source),)))
     assert lines.setting(Span(0, 1, ((0, 3),), "count"), ["spark.executor.memory"]).number == 1
+
+
+def test_a_comprehensions_variable_does_not_come_from_an_earlier_loop():
+    loop = "for day in [f'0{at}' for at in range(9)]:\n    df.where(day).count()\n"
+    assert leading_to(loop * 2, 4) == [3, 4]
+
+
+def test_a_setting_that_was_unset_has_no_line():
+    source = 'conf.set("spark.sql.shuffle.partitions", 9)\nconf.unset("spark.sql.shuffle.partitions")\ndf.count()'
+    lines = Lines(Notebook(cells=(Cell("In[1]", source),)))
+    assert lines.setting(Span(0, 1, ((0, 3),), "count"), ["spark.sql.shuffle.partitions"]) is None

@@ -156,25 +156,6 @@ def test_a_cell_that_always_catches_a_failure_is_compared_with_itself_alone(kern
     assert "an action failed in the earlier run" in runs["why"][2]
 
 
-def test_a_second_collect_of_one_dataframe_is_neither_a_gain_nor_a_baseline(kernel):
-    def compared():
-        printed = kernel.run("%%tune again --folder runs\nsame.collect();")
-        shown = (each["content"]["data"] for each in kernel.outputs if each["msg_type"] == "display_data")
-        return printed + " ".join(data.get("text/plain", "") for data in shown)
-
-    make = "same = spark.range(900).groupBy((F.col('id') % 7).alias('j')).count()\n"
-    kernel.run(FEW_PARTITIONS + make)
-    assert "skipped stages" not in compared()
-    kernel.run(FEW_PARTITIONS.replace("4", "3"))
-    assert "the later run skipped stages" in compared()
-    assert "keeps its plan" in kernel.value("repr(latest_dashboard().plan)")
-    kernel.run(make)
-    assert "spark.sql.shuffle.partitions: 4 -> 3" in compared()
-    kernel.run(FEW_PARTITIONS.replace("4", "400"))
-    _, reused, remade = kernel.value("ta.history('again', 'runs').why.tolist()")
-    assert "not compared" in reused and "spark.sql.shuffle.partitions=3" in remade and "rows" not in remade
-
-
 def test_a_trial_that_is_interrupted_shows_the_runs_that_it_had_made(kernel):
     interrupting = "mock.patch('tuning_assistant.advice.trials.next_run', side_effect=KeyboardInterrupt)"
     with pytest.raises(CellError, match="KeyboardInterrupt"):

@@ -87,7 +87,7 @@ def test_a_real_slower_run_is_explained(tmp_path, configuration, words):
         ),
         ({"input_rows": 9, "input_bytes": 10}, {"input_rows": 9, "input_bytes": 100}, "10.0 times as many bytes"),
         ({"seconds": 60, "warm_up_seconds": 0}, {"warm_up_seconds": 9}, "faster. It spent 50"),
-        ({"seconds": 15, "task_seconds": 50}, {"task_seconds": 150}, "slower. The data, plan"),
+        ({"seconds": 15, "task_seconds": 50}, {"task_seconds": 150}, "slower. It read as much"),
         ({}, {"input_rows": 9}, "the run before read none"),
         ({"task_seconds": 50}, {"task_seconds": 150}, "the tasks themselves ran slower"),
         ({"task_seconds": 50}, {"task_seconds": 50}, "one slow task or a wait"),

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from tuning_assistant.advice.places import placed
+from tuning_assistant.advice.places import overridden, placed
 from tuning_assistant.advice.rule import SEVERITIES, Context, Lacks, Problem, Rule
 from tuning_assistant.advice.rules import RULES
 from tuning_assistant.advice.rules.failures.reported import first_reported
@@ -91,7 +91,8 @@ def diagnose(predictor: Predictor, rules: Mapping[str, Rule] = RULES) -> Diagnos
     context, found, skipped = Context(predictor), list[Found](), {}
     for rule_id, rule in rules.items():
         try:
-            found += [_weighed(context, rule_id, placed(context, rule_id, each)) for each in rule.problems(context)]
+            problems = (overridden(context, placed(context, rule_id, each)) for each in rule.problems(context))
+            found += [_weighed(context, rule_id, each) for each in problems]
         except Lacks as lacks:
             skipped[rule_id] = str(lacks)
         except SettingError:

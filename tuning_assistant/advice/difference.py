@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from tuning_assistant.advice.rule import Context
-from tuning_assistant.analysis.actions import action_seconds, reuses_shuffle, seconds_in_jobs, workload_actions
+from tuning_assistant.analysis.actions import action_seconds, seconds_in_jobs, workload_actions
 from tuning_assistant.analysis.query_times import Step
-from tuning_assistant.analysis.same_work import fingerprint, identity, is_rewrite, reads_the_same
+from tuning_assistant.analysis.same_work import fingerprint, identity, is_rewrite, kept_rows, reads_the_same
 from tuning_assistant.errors import SettingError, TuningError
 from tuning_assistant.model import work
 from tuning_assistant.model.containers import slots_per_executor
@@ -18,6 +18,7 @@ from tuning_assistant.model.unmodelled import not_predicted
 from tuning_assistant.model.work.joins import first_inputs
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.head_start import reads_ready_cache, reuses_shuffle
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.snapshot.workload import Query, Workload
@@ -31,6 +32,7 @@ _MEASURES: list[tuple[str, Callable[[Workload], int]]] = [
     ("bytes read", lambda workload: workload.totals.input_bytes),
     ("bytes shuffled", lambda workload: workload.totals.shuffle_write_bytes),
 ]
+_MORE_KEPT = 1.5  # another way to join alone changes what the filters keep by less
 _PER_RUN = ("spark.driver.host", "spark.app.name", "spark.executorEnv.PYTHONPATH", "spark.sql.warehouse.dir")
 # JavaModuleOptions, which a log shows before the user's own and a live session's settings leave out.
 _SPARKS_OPTIONS = re.compile(
@@ -78,6 +80,7 @@ class Difference:
     growth: work.Growth | None = None
     data_note: Note | None = None  # why reading more or less does not mean that the data changed
     is_edited: bool = False  # the code, which no prediction foresees
+    other_rows: Note | None = None  # why the two had other work to do, which no prediction foresees either
     earlier_cell: str = ""  # the first run's, such as `In[7]`, where that is not plain
 
     @property
@@ -206,6 +209,8 @@ def difference(
     is_same = reads_the_same(before.snapshot, after.snapshot) if is_same is None else is_same
     if why := obstacle(before.snapshot, after.snapshot) or (None if is_same else note("other-work")):
         return Difference(earlier, actual, changes, None, None, name, why, is_edited=is_edited)
+    if why := head_start(reads_ready_cache(first), reads_ready_cache(second)):
+        return Difference(earlier, actual, changes, None, None, name, is_edited=is_edited, other_rows=why)
     known = {k: v for k, (_, v) in changes.items() if CURRENT_KEYS.get(k, k) in SETTINGS and HIDDEN not in (v or "")}
     ratio = actual.data / earlier.data if actual.data and earlier.data else 1
     data_note = _why_reads_differ(first, second)
@@ -218,8 +223,22 @@ def difference(
     told = back._replace(times=1 / back.times)
     plan_changes = _plan_changes(before, after)
     is_edited = is_edited or is_rewrite(first, second)
-    predicted = None if is_edited and not changes else predicted
-    return Difference(earlier, actual, changes, predicted, slots, name, None, plan_changes, told, data_note, is_edited)
+    kept = None if is_edited or data_note else filtered(kept_rows(first), kept_rows(second), ratio)
+    predicted = None if kept or (is_edited and not changes) else predicted
+    about = plan_changes, told, data_note, is_edited, kept
+    return Difference(earlier, actual, changes, predicted, slots, name, None, *about)
+
+
+def head_start(before: bool, after: bool) -> Note | None:
+    """Say which run read a cache that was filled before it, if only one did."""
+    return note("ready-cache", which="later" if after else "earlier") if before != after else None
+
+
+def filtered(before_rows: int, after_rows: int, read_ratio: float) -> Note | None:
+    """Tell of filters that kept another share of the rows, as after an edit to a view in another cell."""
+    ratio = after_rows / before_rows / read_ratio if before_rows and after_rows else 1
+    is_told = max(ratio, 1 / ratio) > _MORE_KEPT > max(read_ratio, 1 / read_ratio)
+    return note("kept-other-rows", now=after_rows, was=before_rows) if is_told else None
 
 
 def _why_reads_differ(first: Workload, second: Workload) -> Note | None:

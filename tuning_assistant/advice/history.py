@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tuning_assistant.advice.difference import filtered, head_start
 from tuning_assistant.model.work import Growth
 from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.snapshot.notes import Note, note
@@ -31,8 +32,13 @@ def same_work(runs: Sequence[RunSummary], now: RunSummary) -> tuple[RunSummary, 
         and (run.code, run.caught, run.reuses_shuffle) == (now.code, now.caught, now.reuses_shuffle)
         and overlap(run.shape, now.shape) > 0.9
         if all(key in SETTINGS for key in changes(run, now))
-        if not _differs_by_the_queue(run, now)
+        if not (_differs_by_the_queue(run, now) or _had_other_rows(run, now))
     )
+
+
+def _had_other_rows(one: RunSummary, other: RunSummary) -> bool:
+    ratio = other.input_rows / one.input_rows if one.input_rows and other.input_rows else 1
+    return one.reads_ready_cache != other.reads_ready_cache or bool(filtered(one.kept_rows, other.kept_rows, ratio))
 
 
 def _differs_by_the_queue(one: RunSummary, other: RunSummary) -> bool:
@@ -62,7 +68,7 @@ def warming(before_seconds: float, after_seconds: float, more_warm_up: float, *,
 def causes(before: RunSummary, after: RunSummary) -> list[Note]:
     found = list(_differences(before, after))
     is_one_way = (after.seconds > before.seconds) == (after.job_seconds > before.job_seconds)
-    if is_one_way and not any(each.kind.endswith("-data") for each in found):
+    if is_one_way and not any(each.kind.endswith(("-data", "kept-other-rows", "ready-cache")) for each in found):
         more, is_repeat = after.warm_up_seconds - before.warm_up_seconds, not found and before.app_id == after.app_id
         found += warming(before.job_seconds, after.job_seconds, more, is_mere_repeat=is_repeat)
     outside = (after.seconds - after.job_seconds) - (before.seconds - before.job_seconds)
@@ -76,8 +82,12 @@ def _differences(before: RunSummary, after: RunSummary) -> Iterator[Note]:
     if before.queries and after.queries and not 1 / SAME <= after.queries / before.queries <= SAME:
         yield note("other-queries", now=after.queries, was=before.queries)
     ratio = after.input_rows / before.input_rows if before.input_rows and after.input_rows else 1
-    if {before.reads_cache, after.reads_cache} == {True, False}:  # so that their rows and bytes are other ones
+    if ready := head_start(before.reads_ready_cache, after.reads_ready_cache):
+        yield ready
+    elif {before.reads_cache, after.reads_cache} == {True, False}:  # so that their rows and bytes are other ones
         yield note("now-cached" if after.reads_cache else "not-cached")
+    elif kept := filtered(before.kept_rows, after.kept_rows, ratio):
+        yield kept
     elif not 1 / SAME <= ratio <= SAME:
         back, tables = Growth.between(after.table_rows, before.table_rows, 1 / ratio)  # under the later run's names
         ratio, tables = (1 / back, tables) if (back < 1) == (ratio > 1) and back != 1 else (ratio, ())

@@ -107,6 +107,19 @@ def largest_keys(key: str) -> str:
     return f'df.groupBy({key}).count().orderBy(F.desc("count")).show(5)  # find the largest keys; null is often one'
 
 
+def overridden(context: Context, problem: Problem) -> Problem:
+    """Say so where the cell itself gives a setting its value, which would undo an exported one."""
+    timed = context.query_by_id.get(problem.location.query) if problem.location and problem.changes else None
+    if timed and context.snapshot.cell and (action := action_of(context, timed)):
+        line = context.lines.setting(action, problem.changes)
+        if line and line.cell == action.frames[-1][0]:
+            first, _, rest = f"{problem.fix} ".partition(". ")
+            key = max((key for key in problem.changes if key in line.text), key=len)
+            where = f"line {line.number} sets {key} on every run, so change it there"
+            return replace(problem, fix=f"{first} ({where}). {rest}".rstrip())
+    return problem
+
+
 def placed(context: Context, rule_id: str, problem: Problem) -> Problem:
     """Follow a finding about a stage to its operator and its line."""
     location = problem.location

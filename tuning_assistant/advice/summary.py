@@ -6,11 +6,12 @@ from statistics import fmean
 
 from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.advice.difference import caught, obstacle, ran_with
-from tuning_assistant.analysis.actions import reuses_shuffle, seconds_in_jobs
+from tuning_assistant.analysis.actions import seconds_in_jobs
 from tuning_assistant.analysis.holdings import holdings
-from tuning_assistant.analysis.same_work import fingerprint
+from tuning_assistant.analysis.same_work import fingerprint, kept_rows
 from tuning_assistant.model.containers import master_is
 from tuning_assistant.model.prediction import Predictor
+from tuning_assistant.snapshot.head_start import reads_ready_cache, reuses_shuffle
 from tuning_assistant.snapshot.plans import JOINS
 from tuning_assistant.snapshot.summary import Noted, RunSummary
 from tuning_assistant.snapshot.workload import Workload
@@ -52,6 +53,8 @@ def summarise(predictor: Predictor) -> RunSummary | None:
         queries=len({job.query_id for job in workload.jobs} - {None}),
         caught=caught(snapshot),
         reads_cache=workload.uses_cache,
+        reads_ready_cache=reads_ready_cache(workload),
+        kept_rows=kept_rows(workload),
         reuses_shuffle=reuses_shuffle(workload),
         settings={key: cut(value, 200) for key, value in ran.items() if key in SETTINGS or not is_generated(key, ran)},
         input_bytes=totals.input_bytes,

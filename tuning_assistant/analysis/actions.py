@@ -12,19 +12,6 @@ def workload_actions(workload: Workload) -> list[list[Job]]:
     return list(actions.values())
 
 
-def reuses_shuffle(workload: Workload) -> bool:
-    """Whether it reads shuffle files that earlier work left behind, as a second collect() of one DataFrame does."""
-    owners, begun, written_bytes = workload.owners(), set[object](), 0
-    for stage in workload.stages:
-        job = owners.get((stage.id, stage.attempt))
-        action = job and (("job", job.id) if job.query_id is None else job.query_id)
-        if action not in begun and stage.totals.shuffle_read_bytes > 2 * written_bytes:
-            return workload.has_all_jobs
-        begun.add(action)
-        written_bytes += stage.totals.shuffle_write_bytes
-    return False
-
-
 def action_seconds(jobs: list[Job]) -> float:
     return max(max(job.ended_at or 0 for job in jobs) - min(job.started_at or 0 for job in jobs), 0) / 1000
 

@@ -107,14 +107,14 @@ class Lines:
         return last and self.line(last.cell, last.number)
 
     def setting(self, action: Span, keys: Iterable[str]) -> Line | None:
-        """Return the last line before the action that names one of these settings."""
+        """Return the last line before the action that names one of these settings, unless it unsets that."""
         last_cell, last_number = action.frames[-1]
         naming = re.compile("|".join(rf"{re.escape(key)}(?![\w.])" for key in keys))
         for cell in range(last_cell, -1, -1):
             texts = self._texts[cell][: last_number if cell == last_cell else None]
             for number in range(len(texts), 0, -1):
                 if naming.search(texts[number - 1]) and not texts[number - 1].lstrip().startswith("#"):
-                    return Line(cell, number, texts[number - 1].strip())
+                    return None if ".unset(" in texts[number - 1] else Line(cell, number, texts[number - 1].strip())
         return None
 
     def leading_to(self, action: Span) -> list[Line]:
@@ -201,7 +201,7 @@ def _statement(cell: int, top: ast.stmt) -> _Statement:
                 defines.add(f"sql:{name.lower()}")
             case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="cache" | "persist" | "append")):
                 defines.add(name)
-    loops = [top.target] if isinstance(top, ast.For) else []
+    loops = [node.target for node in ast.walk(top) if isinstance(node, ast.For | ast.comprehension)]
     uses -= {each.id for target in loops for each in ast.walk(target) if isinstance(each, ast.Name)}
     if isinstance(top, ast.FunctionDef | ast.ClassDef):
         defines, uses = {top.name}, uses - defines

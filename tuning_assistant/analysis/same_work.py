@@ -15,6 +15,7 @@ Identity = tuple[str, ...]
 _SIMILAR_CODE, _SIMILAR_SHAPE, _SAME_SHAPE = 0.6, 0.5, 0.75
 _SIMILAR_SIZE = 10
 _FINGERPRINT_PARTS = 40
+_THINNING = ("ColumnarToRow", "Filter", "Project", "Sample")
 # Every notebook or shell of one kind has the same name.
 SHELL_NAME = re.compile(
     r"py?spark-?shell|spark[ -]shell|livy-session|zeppelin|sparklyr|sparksql::|kyuubi_|jupyter", re.I
@@ -53,6 +54,20 @@ def is_rewrite(before: Workload, after: Workload) -> bool:
     """Whether the plans alone show other code. A run that did only a part of the other's work does not."""
     old, new = set(fingerprint(before)), set(fingerprint(after))
     return _overlap(old, new) < 0.5 and not (old <= new or new <= old)
+
+
+def kept_rows(workload: Workload) -> int:
+    """Return the rows that are left of what was read, after the filters and samples that follow each read at once."""
+    total = 0
+    for query in workload.queries:
+        above = {place: operator for operator in query.plan for place in operator.inputs}
+        places = {id(operator): at for at, operator in enumerate(query.plan)}
+        for scan in (each for each in query.plan if each.is_scan and not each.inputs):
+            rows, step = scan.metrics.get("rows", 0), scan
+            while (step := above.get(places[id(step)], scan)).name in _THINNING:
+                rows = step.metrics.get("rows", rows)
+            total += rows
+    return total
 
 
 def _undated(part: Identity) -> str:

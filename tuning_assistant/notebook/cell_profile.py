@@ -11,11 +11,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tuning_assistant.analysis.actions import reuses_shuffle, seconds_in_jobs
+from tuning_assistant.analysis.actions import seconds_in_jobs
 from tuning_assistant.errors import SourceError
 from tuning_assistant.privacy.scrubbing import without_secrets
 from tuning_assistant.snapshot.cell import CellRun, Outcome
 from tuning_assistant.snapshot.facts import Snapshot
+from tuning_assistant.snapshot.head_start import reuses_shuffle
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.sources.session import reader
 from tuning_assistant.sources.session.lines import python_source

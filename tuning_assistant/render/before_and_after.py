@@ -70,6 +70,8 @@ def _sentences(difference: Difference) -> list[str]:
     if predicted and (difference.changes or first.slots != second.slots):
         held = predicted.low <= second.seconds <= predicted.high
         sentences.append(f"The prediction for the jobs, {time_range(predicted)}, {'held' if held else 'missed'}.")
+    if difference.other_rows:
+        return [*sentences, sentence(difference.other_rows), *map(_plan_change, difference.plan_changes)]
     data, more = times(difference.data_ratio or 1, "less", "more"), second.warm_up_seconds - first.warm_up_seconds
     is_repeat = first.app_id is not None and first.app_id == second.app_id and not difference.changes
     spans = (before, after) if difference.changes else (first.seconds, second.seconds)  # a setting may spare the driver

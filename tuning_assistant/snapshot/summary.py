@@ -28,10 +28,12 @@ class RunSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     queries: int = 0
     caught: int = 0  # actions that failed in a cell that went on
     reads_cache: bool | None = None
+    reads_ready_cache: bool = False  # that earlier work filled
     reuses_shuffle: bool = False  # that earlier work left behind
     settings: dict[str, str] = {}  # those that it ran with, bar the ones that Spark makes up for each run
     input_bytes: int = 0
     input_rows: int = 0
+    kept_rows: int = 0  # of those, after the filters and samples that follow each read
     table_rows: dict[str, int] = {}  # of the largest tables
     # Held over those seconds, busy or not, by the executors and by the ApplicationMaster or the driver's container.
     mb_seconds: float = 0

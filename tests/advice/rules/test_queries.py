@@ -615,3 +615,10 @@ def test_a_union_of_rdds_is_not_blamed_for_what_they_compute():
     busy = ta.Tuner(replace(snapshot, workload=replace(snapshot.work, stages=stages)))
     at_stake = sum(each.seconds for each in busy.diagnose() if each.id == "union-of-lists")
     assert at_stake < fires("union-of-lists", snapshot).seconds / 3
+
+
+def test_a_cache_is_coalesced_to_the_tasks_that_aqe_had_merged_its_shuffle_into():
+    (tuner, _), _ = recording("recomputed")
+    (finding,) = (each for each in tuner.diagnose() if each.id == "recomputed")
+    merged = [stage.tasks for stage in tuner._predictor.snapshot.work.stages if stage.totals.shuffle_read_records > 99]
+    assert f".coalesce({merged[1]}).cache()" in finding.example

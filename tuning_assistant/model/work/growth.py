@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model.work.shuffles import Flow
-from tuning_assistant.snapshot.plans import Operator
+from tuning_assistant.snapshot.plans import Operator, places_under
 from tuning_assistant.snapshot.workload import Query, Workload
 from tuning_assistant.units import listed
 
+_SAMPLING = {"Sample": "sample()", "GlobalLimit": "limit()"}
 _SAME_ROWS = 1.1
 _UNEVEN_DOUBT = 0.04  # as a power of the growth
 _TELLING_SHARE = 0.01  # of all rows, under which a table's change explains nothing
@@ -90,3 +91,14 @@ def tables_named(names: object, workload: Workload) -> tuple[str, ...]:
         read = f"It read {listed(known[:12])}." if known else "No plan names its tables."
         raise SettingError(f"growing={unknown[0]!r:.60} is no table of this work. {read}")
     return tuple(name for name in known if name in wanted)
+
+
+def sampling_call(workload: Workload) -> str | None:
+    """Return the call with which the code cuts a table down before it works on it, as one does to try a job out."""
+    for plan in (query.plan for query in workload.queries):
+        for at, operator in enumerate(plan):
+            if call := _SAMPLING.get(operator.name):
+                below = [plan[each] for each in places_under(plan, at)]
+                if any(each.table for each in below) and not any(each.keys and not each.is_scan for each in below):
+                    return call
+    return None

@@ -9,7 +9,7 @@ from tuning_assistant.model.demand import DYNAMIC
 from tuning_assistant.model.work import crowding, scheduler
 from tuning_assistant.model.work.episodes import History
 from tuning_assistant.model.work.executors import Executors
-from tuning_assistant.model.work.growth import Growth
+from tuning_assistant.model.work.growth import Growth, sampling_call
 from tuning_assistant.model.work.loads import ANY_NUMBER, StageLoads
 from tuning_assistant.model.work.memory import Memory, MemoryModel
 from tuning_assistant.model.work.results import CAVEAT, Capacity, Runtime, Usage
@@ -17,6 +17,7 @@ from tuning_assistant.model.work.scheduler import Load, Outcome
 from tuning_assistant.model.work.stages.planner import StagePlanner
 from tuning_assistant.model.work.stages.plans import StagePlan
 from tuning_assistant.model.work.supply import Supply
+from tuning_assistant.snapshot.head_start import reads_ready_cache, reuses_shuffle
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Workload
@@ -59,7 +60,7 @@ class Replayer:
         """Return a replayer of the same work on more data."""
         if growth == self._growth or not self.has_jobs:
             return self
-        _ = self._baseline, self._memory  # these describe the run that was seen, and are shared
+        _ = self._baseline, self._memory, self._not_a_sample  # these describe the run that was seen, and are shared
         grown = copy.copy(self)
         grown._growth, grown._roomy = growth, {}
         return grown
@@ -162,6 +163,15 @@ class Replayer:
         return self._stages.warm_up > _COLD_SHARE * self._baseline[1].seconds
 
     @cached_property
+    def _not_a_sample(self) -> Note | None:
+        """Says why the run does not stand for the same job on less data."""
+        if call := sampling_call(self._workload):
+            return note("code-samples", about=CAVEAT, call=call)
+        if (is_cache := reads_ready_cache(self._workload)) or reuses_shuffle(self._workload):
+            return note("head-start", about=CAVEAT, kept="a cache" if is_cache else "shuffle files")
+        return None
+
+    @cached_property
     def _memory(self) -> MemoryModel:
         runs_python = self._workload.runs_python or any(times.runs_python for times in self._stages.times)
         return MemoryModel(self._workload, self._before, self._planner, runs_python=runs_python)
@@ -232,13 +242,7 @@ class Replayer:
         if self._is_cold:
             yield note("warm-up", seconds=self._stages.warm_up)
         if self._growth.times != 1:
-            flows = zip(self._stages.times, self._planner.costs.flows, strict=True)
-            has_plans = sum(times.total * (1 if flow.operators else -1) for times, flow in flows) >= 0
-            yield note("joins-grow" if has_plans else "all-stages-grow")
-            if not self._growth.tables and (tables := tuple(self._workload.table_rows))[1:]:
-                yield note("all-tables-grow", about=CAVEAT, tables=tables)
-        if self._growth.times >= _FAR_GROWTH and self._baseline[1].seconds < _SHORT_SAMPLE_SECONDS:
-            yield note("short-sample", about=CAVEAT, seconds=self._baseline[1].seconds)
+            yield from self._on_growth()
         if supply.ramps and not self.executors.startup[1]:
             yield note("executor-start", seconds=float(self.executors.startup[0]))
         if waits > 0.05 * self._baseline[1].seconds:
@@ -247,6 +251,17 @@ class Replayer:
             yield note("jobs-unfinished", count=unfinished)
         if self._workload.profiles:
             yield note("profiles-replayed")
+
+    def _on_growth(self) -> Iterator[Note]:
+        flows = zip(self._stages.times, self._planner.costs.flows, strict=True)
+        has_plans = sum(times.total * (1 if flow.operators else -1) for times, flow in flows) >= 0
+        yield note("joins-grow" if has_plans else "all-stages-grow")
+        if not self._growth.tables and (tables := tuple(self._workload.table_rows))[1:]:
+            yield note("all-tables-grow", about=CAVEAT, tables=tables)
+        if self._not_a_sample:
+            yield self._not_a_sample
+        elif self._growth.times >= _FAR_GROWTH and self._baseline[1].seconds < _SHORT_SAMPLE_SECONDS:
+            yield note("short-sample", about=CAVEAT, seconds=self._baseline[1].seconds)
 
     def _causes(
         self,

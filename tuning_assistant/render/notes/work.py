@@ -17,8 +17,13 @@ WORK = {
     "less-data": "It read {ratio:,.1f} times fewer rows{where}.",
     "more-bytes": "It read {ratio:,.1f} times as many bytes, for about the same rows.",
     "other-queries": "The number of its queries went from {was:,} to {now:,}.",
-    "now-cached": "It used a cache and the run before did not, so their amounts of data cannot be compared.",
-    "not-cached": "It used no cache and the run before did, so their amounts of data cannot be compared.",
+    "now-cached": "It used a cache or a checkpoint and the run before did not, so their data cannot be compared.",
+    "not-cached": "The run before used a cache or a checkpoint and this did not, so their data cannot be compared.",
+    "ready-cache": (
+        "The {which} run read a cache that was filled before it began, and was spared that work. "
+        "To time all of it, run spark.catalog.clearCache() first."
+    ),
+    "kept-other-rows": "Its filters and samples kept {now:#row}, and {was:,} before.",
     "reread": "The tables are as large as before, but the two plans do not read them equally often.",
     "first-data": "It read {rows:#row}, and the run before read none.",
     "other-join": "The plan changed: the join on {keys} is now a {now}, and was a {was}.",
@@ -32,7 +37,7 @@ WORK = {
     "warmer": "About {seconds:time} of the earlier run looks like the JVM warming up, which any second run saves.",
     "more-driver-time": "It spent {seconds:time} more outside Spark's jobs.",
     "less-driver-time": "It spent {seconds:time} less outside Spark's jobs.",
-    "slower-tasks": "The data, plan, settings and slots were the same, and the tasks themselves ran slower.",
+    "slower-tasks": "It read as much, with the same plan, settings and slots, and the tasks themselves ran slower.",
     "no-cause": "Its tasks took no longer in all, so look for one slow task or a wait between them.",
     # What a price rests on
     "price-given": "Costs are at your price of ${usd:.3f} for a worker-hour.",
@@ -72,6 +77,14 @@ WORK = {
     "short-sample": (
         "That time is rough, because it is scaled from a run of only {seconds:time}, in which the cost of starting is "
         "hard to tell from that of the rows. A sample that runs for longer gives a firmer one."
+    ),
+    "head-start": (
+        "A part of the work had been done before these jobs, and Spark kept it as {kept}. "
+        "That part is not in this time. Measure a run that does all the work."
+    ),
+    "code-samples": (
+        "The code takes a {call} of its rows. This time is for larger tables with that still in place, and not for "
+        "taking it out. To size the whole table's job, save the sample as files, and measure a run on those."
     ),
     "learnt": "run time: It is corrected by {count:#earlier run} of the same work.",
     "not-predicted": "The effect on the time cannot be predicted for {keys:3}. Run the work to find out.",

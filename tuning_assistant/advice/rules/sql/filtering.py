@@ -120,8 +120,9 @@ def filter_not_pushed(context: Context) -> Iterator[Suspect]:
                 f"{rows(step.rows_in)} of {source(scan)} are read and tested, to keep {amount(step.rows or 0)}",
                 f"The filter applies {listing(operator.functions)} to {listing(unpushed)}. That is "
                 "computed for every row, and the source cannot skip any.",
-                "Compare the column as it is stored, if a value or a range of it picks the same rows. Files that are "
-                "sorted by it gain the most. Otherwise, as where its case varies, store the function's result too.",
+                f"Filter on {unpushed[0]} itself, with values of its own type and no function around it, if that picks "
+                "the same rows. Files that are sorted by it gain the most. Otherwise, as where its case varies, store "
+                "the function's result too.",
                 f'{frame(scan)}.where(F.col("{unpushed[0]}").between(low, high))  # without {operator.functions[0]}()',
                 f"WHERE {unpushed[0]} BETWEEN low AND high  -- without {operator.functions[0]}()",
             )

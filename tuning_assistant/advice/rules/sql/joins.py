@@ -187,7 +187,9 @@ def missed_broadcast(context: Context) -> Iterator[Suspect]:
             f"{described(join)} shuffles {show_bytes(other)} to meet only {show_bytes(size)}",
             f"Sending the rows from {source(small)} to every executor would spare the shuffle of "
             f"{source(large)}. {why}",
-            "Broadcast the small side, and remove any hint that asks for another join.",
+            "Turn broadcasts on again, or broadcast the small side with a hint."
+            if is_off
+            else "Broadcast the small side, and remove any hint that asks for another join.",
             f"{frame(large)}.join(F.broadcast({frame(small)}), ...)",
             f"SELECT /*+ BROADCAST({frame(small)}) */ ..."
             if len(small.tables) == 1

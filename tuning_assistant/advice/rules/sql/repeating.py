@@ -20,6 +20,7 @@ UNION_BRANCHES, LOCAL_BRANCHES = 4, 20
 PAUSE_SECONDS = 3  # after which the same query again is taken for a person who ran the cell again
 _MOST_EMPTY_TASK_SECONDS = 3 * PYTHON_SECONDS
 _READ_BYTES_A_SECOND = 40e6  # of compressed files, by one task
+_MERGED = 4  # partitions for each task
 _LOOP = r"^\s*(for|while)\b|\bfor \w+ in\b"
 _LOOKED_UP = 40  # the notebook's line is sought for only this many of the costliest steps
 
@@ -149,6 +150,8 @@ def recomputed(context: Context) -> Iterator[Suspect]:
         step, inside = runs[0][0], {below for each, _ in runs for below in each.subtree()}
         if len(runs) < 2 or told & inside or _read_apart(inside) or not any(map(_computes, step.subtree())):
             continue
+        if _only_reads_a_cache(step):
+            continue
         told |= inside
         actions = [action for each, _ in runs if (action := action_of(context, each.timed))]
         places = len({each.frames for each in actions}) or len({each.timed.query.description for each, _ in runs})
@@ -160,13 +163,18 @@ def recomputed(context: Context) -> Iterator[Suspect]:
         if places == 1 and _grows(turns):
             yield _growing_loop(step, turns, repeated)
             continue
+        merged = _merged_tasks(step)
         yield Suspect(
             step,
             repeated,
             f"{described(step)} is computed {len(runs):,} times",
             f"A DataFrame is a recipe, so each of {len(runs):,} actions ran it again from {source(step)}.",
-            "Cache it with only the columns that those actions use, or write it once and read that.",
-            f"{name} = {name}.select(columns).cache()  # before the first action\n...\n{name}.unpersist()",
+            f"Cache it{f' after coalesce({merged}),' * bool(merged)} with only the columns that those actions use, or "
+            "write it once and read that."
+            + " Without coalesce(), a cache keeps every shuffle partition, and can be slower than none."
+            * bool(merged),
+            f"{name} = {name}.select(columns){f'.coalesce({merged})' * bool(merged)}.cache()  # before the first action"
+            f"\n...\n{name}.unpersist()",
             "CACHE TABLE result AS SELECT ...",
             also=tuple(inside),
             first_line=line,
@@ -175,6 +183,14 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             and (step.rows or 0) > 10**6
             and not any(is_python(each.name) for each in inside),
         )
+
+
+def _merged_tasks(step: Step) -> int:
+    """Return how many tasks computed a step, if AQE merged far more partitions into them, as it won't for a cache."""
+    last = max(step.runs, key=lambda run: run.stage.id, default=None)
+    partitions = step.timed.query.shuffle_partitions
+    is_merged = last and partitions and last.plan.kind == "shuffle" and partitions > _MERGED * last.stage.tasks
+    return max(last.stage.tasks, last.peak_slots) if last and is_merged else 0
 
 
 def _grows(turns: list[TimedQuery]) -> bool:
@@ -213,6 +229,15 @@ def _udfs_under(step: Step) -> frozenset[str]:
 
 def _computes(step: Step) -> bool:
     return step.name == "Exchange" or is_python(step.name) or bool(step.operator.functions)
+
+
+def _only_reads_a_cache(step: Step) -> bool:
+    """Whether all that is costly under it lies in a cache already, as for a count() of one."""
+    cached = {below for each in step.subtree() if each.name == "InMemoryTableScan" for below in each.subtree()}
+    rest = (each for each in step.subtree() if each not in cached)
+    return bool(cached) and not any(
+        each.operator.keys or each.operator.is_scan or is_python(each.name) for each in rest
+    )
 
 
 def _is_rerun(context: Context, earlier: TimedQuery, later: TimedQuery) -> bool:

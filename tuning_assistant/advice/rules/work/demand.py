@@ -191,11 +191,15 @@ def tiny_tasks(context: Context) -> Problem | None:
     changes = next((after.changes for after in halving if filler is run or (context.seconds_saved(after) or 0) > 0), {})
     is_cache = bool(filler.stage.cached_rdds) and "heckpoint at" not in filler.stage.name
     refill = " Unpersist the cache first, or it keeps its partitions." * is_cache
-    fix, example = stream_fix(run, tasks) or (
-        f"Give it about {tasks:,} partitions.",
-        f"df = df.coalesce({tasks})  # or lower the count where the code sets it"
-        if run.query
-        else f"rdd = rdd.reduceByKey(add, {tasks})  # or wherever else the code sets the count",
+    fix, example = (
+        stream_fix(run, tasks)
+        or _ready_cache_fix(run, filler, tasks)
+        or (
+            f"Give it about {tasks:,} partitions.",
+            f"df = df.coalesce({tasks})  # or lower the count where the code sets it"
+            if run.query
+            else f"rdd = rdd.reduceByKey(add, {tasks})  # or wherever else the code sets the count",
+        )
     )
     evidence = (
         f"On {counted(round(run.slots), 'slot')}, {setup_share(run):.0%} of the median task's time went on launching "
@@ -306,6 +310,20 @@ def _was_coalesced(run: StageRun) -> bool:
     plan = run.query.plan if run.query else ()
     enough &= not run.plan.has_few_keys
     return run.plan.kind == "shuffle" and enough and (not plan or any("ShuffleRead" in each.name for each in plan))
+
+
+def _ready_cache_fix(run: StageRun, filler: StageRun, tasks: int) -> tuple[str, str] | None:
+    scans = [each for each in (run.query.plan if run.query else ()) if each.is_scan and run.stage.id in each.stages]
+    if (
+        filler is not run
+        or run.stage.totals.shuffle_read_bytes
+        or {each.name for each in scans} != {"InMemoryTableScan"}
+    ):
+        return None
+    return (
+        f"It reads a cache of that many partitions, which no setting changes. Cache it again in about {tasks:,}.",
+        f"df = df.unpersist().coalesce({tasks}).cache()",
+    )
 
 
 def _halves_tasks(after: Prediction, run: StageRun) -> bool:
