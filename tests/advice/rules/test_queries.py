@@ -617,8 +617,7 @@ def test_a_union_of_rdds_is_not_blamed_for_what_they_compute():
     assert at_stake < fires("union-of-lists", snapshot).seconds / 3
 
 
-def test_a_cache_is_coalesced_to_the_tasks_that_aqe_had_merged_its_shuffle_into():
+def test_a_cache_of_a_shuffle_that_aqe_merged_is_coalesced_first():
     (tuner, _), _ = recording("recomputed")
     (finding,) = (each for each in tuner.diagnose() if each.id == "recomputed")
-    merged = [stage.tasks for stage in tuner._predictor.snapshot.work.stages if stage.totals.shuffle_read_records > 99]
-    assert f".coalesce({merged[1]}).cache()" in finding.example
+    assert ".coalesce(2).cache()" in finding.example  # Spark merged 200 into one task, and the run had two slots
