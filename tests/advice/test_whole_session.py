@@ -11,6 +11,7 @@ from tuning_assistant.advice.diagnosis import diagnose
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.reruns import superseded
 from tuning_assistant.snapshot.workload import TRIAL
+from tuning_assistant.sources.plans.queries import with_latest_settings
 
 RUNS = [run for run in recordings.load() if run.query == "tpch-3"]
 UDF_FAILURES = (  # as real Spark's are kept
@@ -115,3 +116,15 @@ def test_code_is_not_blamed_for_what_a_thousand_partitions_cost(path, query):
     assert runs["fixed-1000"].seconds > 3 * runs["default"].seconds
     found = tuner_of(runs["fixed-1000"]).diagnose()
     assert found[0].id == "tiny-tasks" and "rewrite" not in repr(found)
+
+
+def test_a_query_that_ran_twice_as_often_had_no_more_data():
+    once, twice = session(of("default")[0]), session(*of("default"))
+    told = ta.compare(once, ta.Tuner(replace(twice._predictor.snapshot, app_id="another")))
+    assert "queries went from 1 to 2" in repr(told) and "more data" not in repr(told) and told.predicted is None
+
+
+def test_a_log_that_ends_in_a_trial_keeps_the_sessions_own_settings():
+    snapshot = session(of("fixed-1000")[0], of("fixed-8")[-1], description=TRIAL)._predictor.snapshot
+    work = replace(snapshot.work, jobs=tuple(replace(job, group="trial") for job in snapshot.work.jobs))
+    assert with_latest_settings(replace(snapshot, conf={}, workload=work)).conf[PARTITIONS] == "1000"

@@ -32,3 +32,8 @@ def test_a_setting_that_was_unset_has_no_line():
     source = 'conf.set("spark.sql.shuffle.partitions", 9)\nconf.unset("spark.sql.shuffle.partitions")\ndf.count()'
     lines = Lines(Notebook(cells=(Cell("In[1]", source),)))
     assert lines.setting(Span(0, 1, ((0, 3),), "count"), ["spark.sql.shuffle.partitions"]) is None
+
+
+def test_a_setting_in_a_branch_that_may_not_have_run_has_no_line():
+    lines = Lines(Notebook(cells=(Cell("In[1]", 'if new:\n    config("spark.executor.memory", "1g")\ndf.count()'),)))
+    assert lines.setting(Span(0, 1, ((0, 3),), "count"), ["spark.executor.memory"]) is None

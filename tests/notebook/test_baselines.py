@@ -4,7 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 import tuning_assistant as ta
-from tests.advice.rules.runs import Took, run, stage
+from tests.advice.rules.runs import START, Took, run, stage
+from tools.accuracy.real import recordings
+from tools.accuracy.real.scoring import tuner_of
 from tools.queries.rewrites import BY_NAME, recording
 from tuning_assistant.advice.history import last_finished
 from tuning_assistant.advice.summary import summarise
@@ -147,3 +149,23 @@ def test_a_job_that_ran_at_the_last_look_before_a_stop_is_not_called_unfinished(
     baselines.compare("a", code, slow)
     assert baselines.compare("a", code, stopped).kind == "run-unseen"
     assert summarise(stopped).outcome == "finished" and last_finished([summarise(stopped)]) is None
+
+
+def test_a_wait_for_executors_is_named_as_the_cause():
+    prompt = run(stage([4] * 16, 16))
+    late = run(replace(stage([4] * 16, 16, at=8), submitted_at=START), executors=[{"added_at": START + 8000}] * 4)
+    assert "The later run waited for its executors" in repr(ta.compare(ta.Tuner(prompt), ta.Tuner(late)))
+
+
+def test_after_a_cold_run_under_new_settings_the_next_is_still_set_against_the_old_ones():
+    def recorded(name, conf):
+        chosen = [each for each in recordings.load() if (each.query, each.configuration) == ("tpch-7", name)]
+        snapshot = tuner_of(chosen[-1])._predictor.snapshot
+        return Predictor(replace(snapshot, conf=snapshot.conf | conf))
+
+    baselines, larger = Baselines(), {"spark.driver.memory": "6g"}
+    baselines.compare("a", "query()", recorded("default", {}))
+    baselines.compare("a", "query()", recorded("cold", larger))
+    assert baselines.compare("a", "query()", recorded("default", larger)).changes == {
+        "spark.driver.memory": ("4g", "6g")
+    }

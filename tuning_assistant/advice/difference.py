@@ -50,6 +50,7 @@ class Run:
     warm_up_seconds: float
     app_id: str | None
     cell_seconds: float | None = None  # the wall time, the driver's own work included
+    mean_slots: float = 0
     building: float = 0  # of `seconds`, those between jobs that went to broadcasts which the other run did without
 
 
@@ -201,7 +202,9 @@ def difference(
         data, task_ms = measure(snapshot.work) if measure else None, snapshot.work.totals.run_ms
         cell_seconds = snapshot.cell.seconds if snapshot.cell else None
         building = max(more_building if runtime is new else -more_building, 0)
-        times = runtime.warm_up, snapshot.app_id, cell_seconds, building
+        usage = runtime.observed_usage
+        mean_slots = usage.slot_seconds_held / usage.seconds if usage.seconds else 0
+        times = runtime.warm_up, snapshot.app_id, cell_seconds, mean_slots, building
         return Run(runtime.observed + building, slots, task_ms / 1000, data, *times)
 
     changes, actual = changed_settings(before, after), run(after.snapshot, new, after.today.observed_slots)
@@ -224,7 +227,8 @@ def difference(
     plan_changes = _plan_changes(before, after)
     is_edited = is_edited or is_rewrite(first, second)
     kept = None if is_edited or data_note else filtered(kept_rows(first), kept_rows(second), ratio)
-    predicted = None if kept or (is_edited and not changes) else predicted
+    is_repeated = data_note and data_note.kind == "other-queries"
+    predicted = None if kept or is_repeated or (is_edited and not changes) else predicted
     about = plan_changes, told, data_note, is_edited, kept
     return Difference(earlier, actual, changes, predicted, slots, name, None, *about)
 
@@ -246,6 +250,9 @@ def _why_reads_differ(first: Workload, second: Workload) -> Note | None:
     if first.uses_cache != second.uses_cache and not (first.table_rows and second.table_rows):
         return note("now-cached" if second.uses_cache else "not-cached")
     has_same_tables = any(first.table_rows.values()) and first.table_rows == second.table_rows
+    was, now = (len({job.query_id for job in each.jobs} - {None}) for each in (first, second))
+    if has_same_tables and was != now:
+        return note("other-queries", was=was, now=now)
     return note("reread") if has_same_tables and fingerprint(first) != fingerprint(second) else None
 
 

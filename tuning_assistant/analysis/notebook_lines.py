@@ -114,6 +114,8 @@ class Lines:
             texts = self._texts[cell][: last_number if cell == last_cell else None]
             for number in range(len(texts), 0, -1):
                 if naming.search(texts[number - 1]) and not texts[number - 1].lstrip().startswith("#"):
+                    if any(isinstance(node, ast.If) for node in self._around(cell, number)):
+                        continue  # it may not have run
                     return None if ".unset(" in texts[number - 1] else Line(cell, number, texts[number - 1].strip())
         return None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tuning_assistant.advice.difference import Difference, difference, obstacle
-from tuning_assistant.advice.history import same_work
+from tuning_assistant.advice.history import same_work, warming
 from tuning_assistant.advice.summary import summarise
 from tuning_assistant.analysis.same_work import code_checksum, is_same_work, same_jobs
 from tuning_assistant.model.prediction import Predictor
@@ -69,6 +69,8 @@ class Baselines:
         if twin:
             is_edited = code_checksum(twin.code) != code_checksum(code)
             found = difference(twin.predictor, now, is_same=True, is_edited=is_edited)
+            if _hides_the_change(found):
+                self._runs.pop()
             notebook = twin.predictor.snapshot.notebook
             is_plain = twin is latest[0] or not (notebook and notebook.cells)
             return replace(found, earlier_cell=notebook.cells[-1].label) if notebook and not is_plain else found
@@ -84,3 +86,10 @@ class Baselines:
         before = self.session.only(jobs)
         found = difference(before, now, is_same=True) if before.today.runtime else None
         return found if found and found.changes and not found.obstacle else None
+
+
+def _hides_the_change(found: Difference) -> bool:
+    """A first run after a restart is slow, so the next one is also to be set against the old settings."""
+    before, after = found.before, found.after
+    told = warming(before.seconds, after.seconds, after.warm_up_seconds - before.warm_up_seconds, is_mere_repeat=False)
+    return bool(found.changes) and any(each.kind == "colder" for each in told)

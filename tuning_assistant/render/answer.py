@@ -123,7 +123,7 @@ def where_time_went(diagnosis: Diagnosis) -> str:
     upkeep_seconds = sum(each.own_seconds for each in runs if each.query and each.query.is_upkeep)
     if upkeep_seconds > max(most_seconds, (diagnosis.run_seconds or 0) / 4, 1):
         return f"The most time, about {show_seconds(upkeep_seconds)}, went to a table's log or to compacting it."
-    if is_whole and 0.1 <= most_seconds < (diagnosis.run_seconds or 0) / 10:
+    if is_whole and not context.superseded and 0.1 <= most_seconds < (diagnosis.run_seconds or 0) / 10:
         return f"The time is spread over {counted(len(context.workload.jobs), 'job')}, and no step takes a tenth of it."
     if run and run.own_seconds > max(step.seconds if step else 0, 1):
         return f"The most time, about {show_seconds(run.own_seconds)}, went to stage {run.stage.id} ({run.stage.name})."

@@ -7,9 +7,10 @@ from tuning_assistant.render.history import times
 from tuning_assistant.render.html import fill
 from tuning_assistant.render.notes import sentence
 from tuning_assistant.render.sentences import spread, time_range
-from tuning_assistant.snapshot.notes import note
+from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.units import capitalised, listed, show_seconds
 
+_FEWER_SLOTS = 0.75
 _CROWDED = 1.5  # times the task time, for the same data
 
 
@@ -76,6 +77,7 @@ def _sentences(difference: Difference) -> list[str]:
     is_repeat = first.app_id is not None and first.app_id == second.app_id and not difference.changes
     spans = (before, after) if difference.changes else (first.seconds, second.seconds)  # a setting may spare the driver
     cold = [] if data else warming(*spans, more, is_mere_repeat=is_repeat)
+    cold = _waited(difference) + cold
     sentences += map(sentence, cold)
     changes = (each for each in difference.plan_changes if not cold or each.is_more_than_time)
     sentences += map(_plan_change, changes)
@@ -99,6 +101,15 @@ def _sentences(difference: Difference) -> list[str]:
     if difference.changes and not (data or cold) and after > _CROWDED * before:
         sentences.append("If another run is as slow, go back to the earlier settings.")
     return sentences
+
+
+def _waited(difference: Difference) -> list[Note]:
+    """Tell of the slower run's wait for executors, where both came to have as many."""
+    quick, slow = sorted((difference.before, difference.after), key=lambda run: run.seconds)
+    if slow.slots < quick.slots or not 0 < slow.mean_slots < _FEWER_SLOTS * quick.mean_slots:
+        return []
+    which = "later" if slow is difference.after else "earlier"
+    return [note("waited-for-executors", which=which, held=slow.mean_slots, other=quick.mean_slots)]
 
 
 def _is_crowded(difference: Difference) -> bool:

@@ -11,7 +11,7 @@ from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.privacy.text import safe_text
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.plans import DATABASE_WRITE, FILE_WRITE
-from tuning_assistant.snapshot.workload import Query, Scan, Stage, Workload, is_python
+from tuning_assistant.snapshot.workload import TRIAL, Query, Scan, Stage, Workload, is_python
 from tuning_assistant.sources.plans.nodes import Node, in_order
 from tuning_assistant.sources.plans.operators import operators, short_name
 from tuning_assistant.sources.plans.text import HEADING
@@ -92,8 +92,11 @@ def with_latest_settings(snapshot: Snapshot) -> Snapshot:
     workload, started = snapshot.workload, snapshot.settings
     if not workload or not workload.queries:
         return snapshot
-    latest = dict(workload.queries[-1].settings)
-    counts = [query.shuffle_partitions for query in workload.queries if query.shuffle_partitions]
+    last, groups = workload.queries[-1], {job.query_id: job.group for job in workload.jobs}
+    if last.description == TRIAL:  # which begins under the session's own settings, and restores them
+        last = next(query for query in workload.queries if groups.get(query.id) == groups.get(last.id))
+    latest = dict(last.settings)
+    counts = [each.shuffle_partitions for each in workload.queries if each.shuffle_partitions and each.id <= last.id]
     known = started.changed(latest)
     if counts and not known.is_set(INITIAL_PARTITIONS) and known.text(known.shuffle_key) != str(counts[-1]):
         latest.setdefault(SHUFFLE_PARTITIONS, str(counts[-1]))

@@ -24,6 +24,8 @@ _BY_PARTITION = re.compile(
     r"|\b(first|last|(first|last|any)_value|collect_list|array_agg|percentile_approx|approx_percentile)\(",
     re.I,
 )
+_ENDED = """{"Event": "SparkListenerStageCompleted", "Stage Info": {"Stage ID": %d, "Stage Attempt ID": 0,
+"Stage Name": "", "Number of Tasks": 0, "RDD Info": [], "Parent IDs": [], "Details": "", "Accumulables": []}}"""
 _READINGS = 3
 _PASSING = re.compile("Project|SubqueryAlias|Offset")
 _SHUFFLING = re.compile(
@@ -152,6 +154,7 @@ class Experiments:
             for key, value in properties.items():
                 context.setLocalProperty(key, value)
             self._drain()
+            self._forget_cancelled()
 
         try:
             context.setJobGroup(self._group, TRIAL, interruptOnCancel=True)
@@ -174,6 +177,22 @@ class Experiments:
             if not {*tracker.getActiveJobsIds()} & {*tracker.getJobIdsForGroup(self._group)}:
                 return
             time.sleep(0.1)
+
+    def _forget_cancelled(self) -> None:
+        """Tell dynamic allocation again that the run's stages have ended.
+
+        It counts a task that starts just after its stage was cancelled as one less that waits, for good. A session
+        that has let all its executors go would then ask for none for a small job, and hang.
+        """
+        context, tracker = self._spark.sparkContext._jsc.sc(), self._spark.sparkContext.statusTracker()
+        with contextlib.suppress(Exception):  # before Spark 3.4 an event cannot be read from text
+            if (manager := context.executorAllocationManager()).isDefined():
+                jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(self._group)))
+                stage_ids = [each for job in jobs if job.status == "FAILED" for each in job.stageIds]
+                context.listenerBus().waitUntilEmpty()
+                for stage_id in stage_ids:
+                    event = self._spark._jvm.org.apache.spark.util.JsonProtocol.sparkEventFromJson(_ENDED % stage_id)
+                    manager.get().listener().onStageCompleted(event)
 
 
 def _as_typed(step: str) -> str:
