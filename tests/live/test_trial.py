@@ -175,7 +175,7 @@ def test_a_cache_and_more_queries_are_named_and_a_cached_plan_hides_no_setting(k
     kernel.run(cell.format(3).replace("\n", "\n" + adaptive.format(False)) + "\n" + adaptive.format(True))
     kernel.run(adaptive.format(False) + FEW_PARTITIONS.replace("4", "400") + "kept.unpersist()")
     _, cached, fixed = kernel.value("ta.history('kept', 'runs').why.tolist()")
-    assert "queries went from 1 to 3. It used a cache" in cached and "adaptive.enabled=false" in fixed
+    assert "queries went from 1 to 3. The later run read a cache" in cached and "adaptive.enabled=false" in fixed
 
 
 @pytest.mark.slow
