@@ -169,3 +169,9 @@ def test_after_a_cold_run_under_new_settings_the_next_is_still_set_against_the_o
     assert baselines.compare("a", "query()", recorded("default", larger)).changes == {
         "spark.driver.memory": ("4g", "6g")
     }
+
+
+def test_executors_that_left_during_a_straggler_were_not_waited_for():
+    released = [{}, *[{"removed_at": START + 6000}] * 3]
+    even, skewed = run(stage([4] * 16, 16)), run(stage([60, *[4] * 15], 16), executors=released)
+    assert "waited" not in repr(ta.compare(ta.Tuner(even), ta.Tuner(skewed)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -32,6 +33,7 @@ _MEASURES: list[tuple[str, Callable[[Workload], int]]] = [
     ("bytes read", lambda workload: workload.totals.input_bytes),
     ("bytes shuffled", lambda workload: workload.totals.shuffle_write_bytes),
 ]
+_MOST_SLOTS = 0.75
 _MORE_KEPT = 1.5  # another way to join alone changes what the filters keep by less
 _PER_RUN = ("spark.driver.host", "spark.app.name", "spark.executorEnv.PYTHONPATH", "spark.sql.warehouse.dir")
 # JavaModuleOptions, which a log shows before the user's own and a live session's settings leave out.
@@ -50,7 +52,7 @@ class Run:
     warm_up_seconds: float
     app_id: str | None
     cell_seconds: float | None = None  # the wall time, the driver's own work included
-    mean_slots: float = 0
+    waiting: float = 0  # of `seconds`, those with no free slot, before it first had most of its slots
     building: float = 0  # of `seconds`, those between jobs that went to broadcasts which the other run did without
 
 
@@ -202,9 +204,9 @@ def difference(
         data, task_ms = measure(snapshot.work) if measure else None, snapshot.work.totals.run_ms
         cell_seconds = snapshot.cell.seconds if snapshot.cell else None
         building = max(more_building if runtime is new else -more_building, 0)
-        usage = runtime.observed_usage
-        mean_slots = usage.slot_seconds_held / usage.seconds if usage.seconds else 0
-        times = runtime.warm_up, snapshot.app_id, cell_seconds, mean_slots, building
+        early = takewhile(lambda step: step[1] < _MOST_SLOTS * slots, runtime.observed_usage.steps)
+        waiting = sum(seconds for seconds, held, busy in early if busy >= held)
+        times = runtime.warm_up, snapshot.app_id, cell_seconds, waiting, building
         return Run(runtime.observed + building, slots, task_ms / 1000, data, *times)
 
     changes, actual = changed_settings(before, after), run(after.snapshot, new, after.today.observed_slots)

@@ -59,13 +59,13 @@ def is_rewrite(before: Workload, after: Workload) -> bool:
 def kept_rows(workload: Workload) -> int:
     """Return the rows that are left of what was read, after the filters and samples that follow each read at once."""
     total = 0
-    for query in workload.queries:
-        above = {place: operator for operator in query.plan for place in operator.inputs}
-        places = {id(operator): at for at, operator in enumerate(query.plan)}
-        for scan in (each for each in query.plan if each.is_scan and not each.inputs):
-            rows, step = scan.metrics.get("rows", 0), scan
-            while (step := above.get(places[id(step)], scan)).name in _THINNING:
-                rows = step.metrics.get("rows", rows)
+    for plan in (query.plan for query in workload.queries):
+        thinned_by = {below: at for at, each in enumerate(plan) if each.name in _THINNING for below in each.inputs}
+        for at in (at for at, each in enumerate(plan) if each.is_scan and not each.inputs):
+            rows = plan[at].metrics.get("rows", 0)
+            while at in thinned_by:
+                at = thinned_by[at]
+                rows = plan[at].metrics.get("rows", rows)
             total += rows
     return total
 

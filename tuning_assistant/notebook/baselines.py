@@ -72,8 +72,8 @@ class Baselines:
             if _hides_the_change(found):
                 self._runs.pop()
             notebook = twin.predictor.snapshot.notebook
-            is_plain = twin is latest[0] or not (notebook and notebook.cells)
-            return replace(found, earlier_cell=notebook.cells[-1].label) if notebook and not is_plain else found
+            cells = notebook.cells if notebook and twin is not latest[0] else ()
+            return replace(found, earlier_cell=cells[-1].label) if cells else found
         if had_failed:
             return note("now-finishes")
         return note("other-work") if ran_before else self._with_session(now)

@@ -10,7 +10,7 @@ from tuning_assistant.render.sentences import spread, time_range
 from tuning_assistant.snapshot.notes import Note, note
 from tuning_assistant.units import capitalised, listed, show_seconds
 
-_FEWER_SLOTS = 0.75
+_WAITING_SHARE = 0.25
 _CROWDED = 1.5  # times the task time, for the same data
 
 
@@ -104,12 +104,12 @@ def _sentences(difference: Difference) -> list[str]:
 
 
 def _waited(difference: Difference) -> list[Note]:
-    """Tell of the slower run's wait for executors, where both came to have as many."""
+    """Tell of the slower run's wait for executors, if that is a good part of the difference."""
     quick, slow = sorted((difference.before, difference.after), key=lambda run: run.seconds)
-    if slow.slots < quick.slots or not 0 < slow.mean_slots < _FEWER_SLOTS * quick.mean_slots:
+    if slow.waiting - quick.waiting < max(_WAITING_SHARE * (slow.seconds - quick.seconds), 1):
         return []
     which = "later" if slow is difference.after else "earlier"
-    return [note("waited-for-executors", which=which, held=slow.mean_slots, other=quick.mean_slots)]
+    return [note("waited-for-executors", which=which, seconds=slow.waiting)]
 
 
 def _is_crowded(difference: Difference) -> bool:

@@ -32,9 +32,7 @@ WORK = {
     "other-settings": "Settings changed: {changes:3}.",
     "busier-queue": "The queue was busier: others held {share:.0%} of it. It got {now:#slot}, not {was}.",
     "other-slots": "It got {now:#slot} on average, in place of {was}.",
-    "waited-for-executors": (
-        "The {which} run waited for its executors, and had {held:,.1f} slots on average against {other:,.1f}."
-    ),
+    "waited-for-executors": "The {which} run waited for its executors, and was short of them for {seconds:time}.",
     "more-spill": "It spilled more, which took another {mb:mb} on disk.",
     "colder": (
         "About {seconds:time} of it looks like the JVM warming up, as on new executors or a new plan. "
