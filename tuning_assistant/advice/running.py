@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.advice.diagnosis import Found, diagnose
 from tuning_assistant.advice.rules import rules_on
+from tuning_assistant.advice.rules.failures.stalled import forgotten_tasks, unserved_stage
 from tuning_assistant.model.demand import DEFAULT_INSTANCES, DYNAMIC, INSTANCES, MAXIMUM
 from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.model.work.finish import TimeLeft, time_left
@@ -38,7 +39,7 @@ class Follower:
         self._earlier = earlier
         self._read_at: float | None = None
         self._today: Prediction | None = None
-        self._deaths: object = None
+        self._signs: object = None
         self._failures: tuple[Found, ...] = ()
 
     def progress(self, snapshot: Snapshot) -> Progress:
@@ -50,10 +51,11 @@ class Follower:
                 snapshot.taken_at,
                 Predictor(replace(snapshot, workload=None)).today_if_accepted,
             )
-        deaths = [each.id for each in workload.executors if each.removed_at], snapshot.messages
-        if deaths != self._deaths and any(deaths):
-            found = diagnose(Predictor(snapshot), rules_on("Failures")).found
-            self._deaths, self._failures = deaths, tuple(each for each in found if each.problem.severity != "info")
+        dead = [each.id for each in workload.executors if each.removed_at]
+        signs = dead, snapshot.messages, self._today and unserved_stage(snapshot) and snapshot.taken_at
+        if signs != self._signs:
+            found = diagnose(Predictor(snapshot), rules_on("Failures")).found if any(signs) else ()
+            self._signs, self._failures = signs, tuple(each for each in found if each.problem.severity != "info")
         active = [stage for stage in workload.stages if stage.status == "active"]
         until = workload.seen_until or 0
         queued = sum(
@@ -64,6 +66,7 @@ class Follower:
         held = len(workload.alive)
         today = self._today
         is_short = today and today.allocation and (today.demand.target is None or held < today.demand.target)
+        is_short = is_short and not any(each.id == forgotten_tasks.id for each in self._failures)
         stragglers = tuple(stage for stage in active if _straggles(stage, until, snapshot.samples))
         left = None if snapshot.has_ended or stragglers else time_left(workload, slots, self._earlier)
         if left and snapshot.samples:  # the stages may have been read a few samples ago

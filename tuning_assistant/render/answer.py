@@ -67,7 +67,7 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         subject, it, them = "A job has not finished. The work so far", "it", "it"
     took = f"{subject} took {show_seconds(runtime.observed + outside)}"
     if outside > max(1, runtime.observed / 4) and all(job.ended_at for job in prediction.snapshot.work.jobs):
-        took += f", of which {show_seconds(runtime.observed)} was in Spark jobs"
+        took, it = f"{took}, of which {show_seconds(runtime.observed)} was in Spark jobs", "the whole cell"
 
     def predicted(plan: Prediction) -> str:
         assert plan.runtime
@@ -91,7 +91,7 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
     if best and best.after and best.after.runtime:
         slots, more = prediction.slots, best.after.slots
         why = f", with {more:,} tasks at once in place of {slots:,}" if more > slots else ""
-        return f"{took}. {it.capitalize()} can take about {predicted(best.after)}{why}."
+        return f"{took}. {it[0].upper()}{it[1:]} can take about {predicted(best.after)}{why}."
     if top := max((each for each in diagnosis.found if each.seconds), key=lambda each: each.seconds or 0, default=None):
         where = "of that" if (top.seconds or 0) <= runtime.observed + outside else "around them, in the notebook,"
         return f"{took}. Up to {show_seconds(top.seconds or 0)} {where} could be saved."
@@ -152,9 +152,8 @@ def leads(diagnosis: Diagnosis) -> list[Lead]:
                 keys = listed([*problem.changes, *problem.yarn])
                 detail += f" The button changes {keys}. The tab All findings shows a cure in the code."
         stake = _stake(each)
-        found.append(
-            Lead(at, each, text, detail, f"{stake} instead" if found and stake.startswith("saves about") else stake)
-        )
+        stake += " by itself" * bool(found and stake.startswith("saves about"))  # the gains do not add up
+        found.append(Lead(at, each, text, detail, stake))
     return found
 
 

@@ -28,7 +28,10 @@ def as_html(difference: Difference) -> str:
 
 
 def _rows(difference: Difference) -> list[tuple[str, str, str, str]]:
-    before, after, predicted = difference.before, difference.after, difference.predicted
+    before, after = difference.before, difference.after
+    has_more_data = difference.growth and times(difference.growth.times, "less", "more")
+    # With nothing changed, a prediction would only repeat the earlier time.
+    predicted = difference.predicted if difference.changes or before.slots != after.slots or has_more_data else None
     slots = f"{difference.predicted_slots or before.slots:,}" if predicted else ""
     cells = [show_seconds(run.cell_seconds) if run.cell_seconds else "" for run in (before, after)]
     whole, outside = "", max((before.cell_seconds or 0) - before.seconds, 0)

@@ -33,7 +33,7 @@ PAUSE_SECONDS = 2.5
 _REST = 6  # a server is left alone for this many times as long as its reply took, so a busy one is asked less often
 _LONGEST_PAUSE_SECONDS = 30
 _NODES_EVERY = 4  # the nodes' load is read once in this many looks
-_REREAD_SECONDS = 20  # at most this often, the cluster is read again because an application or a node came or went
+_REREAD_SECONDS = 20  # between readings of the cluster, if applications or nodes come and go or tasks have no executor
 _MOST_SAMPLES = 240
 
 
@@ -77,7 +77,7 @@ class Watcher:
         self._target: Target | None = None
         self._reader: Reader | None = None
         self._others: set[str] | None = None
-        self._is_stale = False  # whether an application or a node came or went since the cluster was read
+        self._is_stale = False  # whether to read the cluster again
         self._node_count: int | None = None
         self._done = threading.Event()
         self._looks = self._failures = 0
@@ -210,6 +210,7 @@ class Watcher:
         if workload and not self.latest.has_ended:
             cores = sum(each.cores for each in workload.alive)
             busy = sum(stage.running_tasks for stage in workload.stages if stage.status == "active")
+            self._is_stale |= not cores and any(stage.status == "active" for stage in workload.stages)
             slots = cores // self.latest.settings.integer("spark.task.cpus"), busy  # type: ignore[assignment]
         self.samples = [
             *_thinned(self.samples),
