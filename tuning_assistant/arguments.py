@@ -46,6 +46,8 @@ def open_survey(sources: list[str], options: argparse.Namespace) -> "Survey":
     from tuning_assistant.api.survey import survey
 
     allow(options, "a survey", "survey", "since", "until", "queue", "demo", "nodes", "yarn", "dataproc")
+    if (options.yarn or options.dataproc) and not options.nodes:
+        raise TuningError("In a survey, --yarn and --dataproc go with --nodes, such as --nodes 4xn2-standard-8.")
     cluster = _described(options)
     asked = {name: getattr(options, name) for name in ("queue", "since", "until", "demo", "ca_bundle")}
     resource_manager = None if options.demo else options.resource_manager

@@ -5,13 +5,15 @@ import sys
 
 import pytest
 
-from tools.lab.notebook import Kernel
+import tuning_assistant as ta
+from tools.lab.notebook import CellError, Kernel
+from tools.provoked.checks import fires, quiet
 
 pytestmark = pytest.mark.spark
 
 START = """
 %load_ext tuning_assistant
-import tuning_assistant as ta
+import os, threading, time, tuning_assistant as ta
 from pyspark.sql import SparkSession, functions as F
 from tuning_assistant.notebook.dashboard.widget import latest_dashboard
 spark = SparkSession.builder.master("local[2]").config("spark.ui.port", 0).getOrCreate()
@@ -95,3 +97,66 @@ def test_a_fix_names_the_line_of_the_cell_that_would_undo_it(kernel):
     tuned(kernel, "undone", settings.format(False, 1500) + "rows.groupBy('id').count().collect()")
     kernel.run(settings.format(True, 4))
     assert "line 3 sets spark.sql.shuffle.partitions on every run" in findings(kernel)["tiny-tasks"]
+
+
+def on_screen(kernel):
+    """Return the dashboard's heading, and its snapshot as it would be saved."""
+    path = kernel.log.with_name("on-screen.json")
+    kernel.run(f"ta.Tuner(latest_dashboard().plan._prediction.snapshot).save({str(path)!r})")
+    return kernel.value("repr(latest_dashboard())"), ta.load(path)
+
+
+def failed(kernel, code):
+    with pytest.raises(CellError):
+        kernel.run(f"%%tune\n{code}")
+    return on_screen(kernel)
+
+
+def test_an_error_that_the_cell_caught_is_not_why_it_failed_unless_it_raises_another_over_it(kernel):
+    trying = "try: rows.select(F.raise_error('no')).collect()\nexcept Exception: "
+    heading, tuner = failed(kernel, f"{trying}pass\nrows.select('misspelt')")
+    assert "This cell failed with AnalysisException" in heading
+    assert fires("failed-tasks", tuner).title.startswith("Earlier in the cell")
+    assert fires("failed-tasks", failed(kernel, f"{trying}raise LookupError('load')")[1]).severity == "critical"
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "told"),
+    [
+        ("open", "/patients/Smith.txt", "FileNotFoundError"),
+        ("int", "java.lang.OutOfMemoryError: Java heap space for Smith", "ValueError"),
+    ],
+)
+def test_a_row_that_a_function_fails_on_is_neither_kept_nor_diagnosed(kernel, function, value, told):
+    _, tuner = failed(kernel, f"spark.range(1).select(F.udf(lambda x: {function}(x))(F.lit({value!r}))).collect()")
+    assert [each.id for each in tuner.diagnose() if each.severity == "critical"] == ["failed-tasks"]
+    assert told in fires("failed-tasks", tuner).evidence and "Smith" not in str(tuner._predictor.snapshot)
+
+
+def test_an_interrupted_cell_says_that_its_job_runs_on_and_the_next_that_it_waited(kernel):
+    kernel.run("nap = F.udf(lambda _: time.sleep(6)); threading.Timer(2, os.kill, (os.getpid(), 2)).start()")
+    heading, _ = failed(kernel, "spark.range(0, 2, 1, 2).select(nap('id')).collect()")
+    assert "Its job is still running. spark.sparkContext.cancelAllJobs()" in heading
+    kernel.run("%%tune\nrows.count()")
+    assert fires("behind-earlier-job", on_screen(kernel)[1]).seconds > 1
+    kernel.run("%%tune\nrows.count()")
+    quiet("behind-earlier-job", on_screen(kernel)[1])
+
+
+def test_a_log_tells_of_a_broadcast_that_timed_out_although_no_task_failed(kernel):
+    (folder := kernel.log.with_name("logs")).mkdir()
+    conf = {
+        "eventLog.enabled": "true",
+        "eventLog.dir": str(folder),
+        "sql.broadcastTimeout": 1,
+        "sql.adaptive.enabled": "false",
+    }
+    chain = "".join(f".config('spark.{key}', {value!r})" for key, value in conf.items())
+    kernel.run(f"spark.stop(); spark = SparkSession.builder{chain}.getOrCreate()")
+    slow = "spark.range(2).select(F.expr('reflect(\"java.lang.Thread\", \"sleep\", id + 9000)').alias('id'))"
+    with pytest.raises(CellError, match="Could not execute broadcast"):
+        kernel.run(f"spark.range(9).join(F.broadcast({slow}), 'id').count()")
+    kernel.run("spark.stop()")
+    assert fires("broadcast-timeout", ta.load(next(folder.glob("local-*")))).changes == {
+        "spark.sql.broadcastTimeout": "4"
+    }

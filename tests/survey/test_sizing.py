@@ -7,8 +7,11 @@ from tests.advice.rules.runs import START, run, stage
 from tests.model.work.test_large_runs import GIB, HEAP, INSTANCES, MIB, OVERHEAD, needing
 from tuning_assistant.advice.survey.digests import digest
 from tuning_assistant.advice.survey.period import Period
+from tuning_assistant.advice.survey.recurring import plain_name
+from tuning_assistant.advice.survey.replays import Replays
 from tuning_assistant.advice.survey.sizing import Job
 from tuning_assistant.analysis.queue_use import joined
+from tuning_assistant.render.survey import as_text
 from tuning_assistant.snapshot.notes import note
 from tuning_assistant.snapshot.surveyed import Listed
 from tuning_assistant.snapshot.workload import CachedRdd, PeakMemory, Query
@@ -86,3 +89,47 @@ def test_only_the_part_of_a_stream_that_lies_in_the_period_counts():
 
 def test_an_executor_with_a_gpu_keeps_its_heap():
     assert proposed(run(LIGHT, conf={HEAP: "16g", "spark.executor.resource.gpu.amount": "1"})) == {}
+
+
+def period_of(*snapshots):
+    digests = [digest(replace(each, app_id=f"app-{at}"), "log") for at, each in enumerate(snapshots)]
+    return Period(joined(digests, [], None), None, None, None, [], None, None)
+
+
+def ending_in(*stages, name="billing"):
+    """Return a run in which each failed stage fails its job."""
+    whole = run(*stages, conf={HEAP: "16g", "spark.app.name": name})
+    jobs = (
+        replace(job, status="failed") if each.status == "failed" else job
+        for job, each in zip(whole.workload.jobs, stages, strict=True)
+    )
+    return replace(whole, workload=replace(whole.workload, jobs=tuple(jobs)))
+
+
+def test_a_job_that_fails_every_night_leads_with_its_cure_and_every_saving_counts():
+    failed = stage([60] * 64, 16, status="failed", failures=("java.lang.OutOfMemoryError: Java heap space",))
+    period = period_of(*(ending_in(LIGHT, name=f"load {name}") for name in "abcdefghijkl"), ending_in(failed))
+    text = as_text(period, Replays(period), 0)
+    assert "The latest run of billing failed. Smaller settings for 12 jobs" in text and "has 3 more" in text
+    assert (period.jobs[0].name, period.jobs[0].failed, period.jobs[0].settings) == ("billing", 1, {HEAP: "24g"})
+
+
+def test_a_cancelled_action_is_no_failure():
+    cancelled = stage([1], 16, id=1, at=300, status="failed", failures=("Job 1 cancelled part of cancelled job group",))
+    went_on, stopped = period_of(
+        ending_in(LIGHT, cancelled, stage([1], 16, id=2, at=310)), ending_in(LIGHT, cancelled)
+    ).apps
+    assert (went_on.summary.outcome, stopped.summary.outcome) == ("finished", "interrupted")
+
+
+def test_what_was_given_back_is_not_promised_again():
+    before, since = (run(LIGHT, conf={HEAP: heap, OVERHEAD: "2g"}) for heap in ("64g", "16g"))
+    assert period_of(before, since).jobs[0].freed == period_of(since, since).jobs[0].freed > (0, 0)
+
+
+def test_a_month_and_a_day_are_no_part_of_a_jobs_name():
+    assert [*map(plain_name, ("report Jan 3", "report December 31", "market 1 load"))] == [
+        "report",
+        "report",
+        "market 1 load",
+    ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tuning_assistant.advice.places import overridden, placed
 from tuning_assistant.advice.rule import SEVERITIES, Context, Lacks, Problem, Rule
-from tuning_assistant.advice.rules import RULES
+from tuning_assistant.advice.rules import RULES, rules_on
 from tuning_assistant.advice.rules.failures.reported import first_reported
 from tuning_assistant.advice.rules.sql.suspects import severity_of
 from tuning_assistant.analysis.query_times import Step, TimedQuery
@@ -97,7 +97,10 @@ def diagnose(predictor: Predictor, rules: Mapping[str, Rule] = RULES) -> Diagnos
             skipped[rule_id] = str(lacks)
         except SettingError:
             skipped[rule_id] = "settings that Spark accepts"
-    told = ((each, _as_it_ran(context, each.problem)) for each in _less_what_settings_cure(found, context))
+    told = (
+        (each, _as_it_ran(context, _if_it_ended_the_cell(context, each)))
+        for each in _less_what_settings_cure(found, context)
+    )
     found = [each if problem is each.problem else Found(each.id, problem, None, None) for each, problem in told]
     found = _without_symptoms(found, context)
     # The sort is stable, so equals stay in the order of RULES.
@@ -108,6 +111,15 @@ def diagnose(predictor: Predictor, rules: Mapping[str, Rule] = RULES) -> Diagnos
 def explain_text(snapshot: Snapshot) -> Diagnosis:
     """Most rules need a running application, and a pasted fragment is no reason to list them all as skipped."""
     return replace(diagnose(Predictor(snapshot)), skipped={}, pasted=snapshot)
+
+
+def _if_it_ended_the_cell(context: Context, found: Found) -> Problem:
+    """A cell that leaves no error of Spark's had gone past Spark's failures before it met its own."""
+    snapshot, problem = context.snapshot, found.problem
+    has_own_error = snapshot.cell and snapshot.cell.error and not (snapshot.messages or snapshot.has_ended)
+    if not (has_own_error and problem.severity == "critical" and found.id in rules_on("Failures")):
+        return problem
+    return replace(problem, severity="warning", title=f"Earlier in the cell: {uncapitalised(problem.title)}")
 
 
 def _as_it_ran(context: Context, problem: Problem) -> Problem:

@@ -180,7 +180,8 @@ def _steps(run: Predictor) -> dict[object, tuple[Step, float]]:
                 first, seconds = found.get(key, (served, 0.0))
                 # Of two alike steps, such as a grouping and its cube, the later one gives the result's rows.
                 is_later = served.timed is first.timed and served.at < first.at
-                found[key] = served if is_later else first, seconds + step.seconds
+                is_longer = served.timed.seconds > first.timed.seconds
+                found[key] = served if is_later or is_longer else first, seconds + step.seconds
     return found
 
 
@@ -253,9 +254,15 @@ def _why_reads_differ(first: Workload, second: Workload) -> Note | None:
         return note("now-cached" if second.uses_cache else "not-cached")
     has_same_tables = any(first.table_rows.values()) and first.table_rows == second.table_rows
     was, now = (len({job.query_id for job in each.jobs} - {None}) for each in (first, second))
-    if has_same_tables and was != now:
+    if was != now and (has_same_tables or _repeats(first) != _repeats(second)):
         return note("other-queries", was=was, now=now)
     return note("reread") if has_same_tables and fingerprint(first) != fingerprint(second) else None
+
+
+def _repeats(workload: Workload) -> int:
+    """Return how many queries read its largest table."""
+    largest = next(iter(workload.table_rows), None)
+    return sum(any(each.table == largest for each in query.plan) for query in workload.queries)
 
 
 def _sent(workload: Workload) -> set[str]:

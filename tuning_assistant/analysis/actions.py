@@ -1,8 +1,11 @@
 """Jobs grouped as the user sees them: one action of an adaptive query runs as several jobs."""
 
+import re
 from collections.abc import Iterable
 
-from tuning_assistant.snapshot.workload import Job, Workload
+from tuning_assistant.snapshot.workload import Job, Stage, Workload
+
+_CANCELLED = re.compile(r"because SparkContext was shut down|\bcancell?ed\b")
 
 
 def workload_actions(workload: Workload) -> list[list[Job]]:
@@ -28,3 +31,7 @@ def covered_ms(spans: Iterable[tuple[int, int]]) -> int:
         total_ms += max(end - max(start, reached), 0)
         reached = max(reached, end)
     return total_ms
+
+
+def was_cancelled(stage: Stage) -> bool:
+    return stage.status == "failed" and bool(stage.failures and _CANCELLED.search(stage.failures[0][:80]))

@@ -52,6 +52,7 @@ def _jobs(period: Period) -> Iterable[Row]:
             found,
             job.settings,
             *freed,
+            job.failed,
         )
 
 
@@ -65,7 +66,7 @@ COLUMNS = {
     "applications": "app_id name user queue job seconds core_hours gib_hours idle_share usd "
     "started wait_seconds outcome",
     "jobs": "job runs seconds trend core_hours gib_hours idle_share usd findings settings "
-    "freed_core_hours freed_gib_hours freed_usd",
+    "freed_core_hours freed_gib_hours freed_usd failed",
     "findings": "app_id id severity title seconds",
     "skipped": "source reason",
 }

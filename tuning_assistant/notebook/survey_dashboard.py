@@ -56,11 +56,7 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
         self._opened, self._outcome = widgets.VBox(), widgets.HTML()
         self._limits: dict[str, tuple[Any, str]] = {}  # each of YARN's keys, with its slider and today's value
         jobs, rows = self._period.jobs, words.job_rows(self._period, words.JOBS_SHOWN)
-        pages = {
-            "Jobs, by what a fix would free": widgets.VBox(
-                [self._job(job, row) for job, row in zip(jobs, rows, strict=False)]
-            )
-        }
+        pages = {"Jobs to fix first": widgets.VBox([self._job(job, row) for job, row in zip(jobs, rows, strict=False)])}
         if self._period.cluster and self._period.cluster.nodes and jobs:
             pages["What if"] = self._sliders()
         tabs = widgets.Tab(list(pages.values()))

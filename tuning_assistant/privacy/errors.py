@@ -20,11 +20,20 @@ _MESSAGE_END = re.compile(
     r"\n(?:\s*\n|\s+at\ |\s*\.\.\.\ \d|[^a-z\n]{0,20}\d\d:\d\d:\d\d|Driver\ stacktrace|\s*File\ \")", re.X
 )
 _ABOUT_THE_PLATFORM = re.compile(
-    r"(OutOf\w*Memory|StackOverflow|Connect\w*|Socket\w*|Timeout|UnknownHost|ClosedChannel|BrokenPipe|FileNotFound|Import"
-    r"|ModuleNotFound|ClassNotFound|NoClassDefFound|NoSuch(Method|Field)|AccessControl|Permission|Yarn\w*|InvalidAux\w*"
-    r"|InvalidResourceRequest|FetchFailed|Rpc\w*|Py4JNetwork|FileAlreadyExists|Linkage|UnsupportedClassVersion)"
-    r"(Exception|Error)$"
+    r"(OutOf\w*Memory|StackOverflow|Import|ModuleNotFound|NoClassDefFound|NoSuch(Method|Field)|Py4JNetwork|Linkage"
+    r"|UnsupportedClassVersion)(Exception|Error)$"
+    # Python's errors of these names are left out, since a UDF may take a path or an address from its row.
+    r"|(Connect\w*|Socket\w*|Timeout|UnknownHost|ClosedChannel|FileNotFound|ClassNotFound|AccessControl|Yarn\w*"
+    r"|InvalidAux\w*|InvalidResourceRequest|FetchFailed|Rpc\w*|FileAlreadyExists)Exception$"
 )
+# A job that parses logs has rows that read like failures, so what these quote is dropped before any is looked for.
+_QUOTING = re.compile(
+    r"""(\b(?:The value|For input string:|Text|Fail to parse|record parsing:|Could not convert) )['"\[].*"""
+    r"|\b((?:Value|Key|Type|Assertion|JSONDecode)Error: ).*"
+)
+_PYTHONS_OWN = {
+    *(Kind.LIBRARY_VERSION, Kind.PYSPARK_VERSION, Kind.MISSING_CLASS, Kind.SECOND_CONTEXT, Kind.NOT_SERIALIZABLE),
+}
 _HARMLESS_TAGS = ("[UNRESOLVED_", "[TABLE_OR_VIEW_", "[PATH_", "[CANNOT_MODIFY_", "[INVALID_CONF_", "[AMBIGUOUS_")
 _HARMLESS_START = re.compile(
     r"Job (aborted|\d+ cancel)|An error occurred while|Exception thrown in|Task (failed while|not serializable)"
@@ -32,13 +41,13 @@ _HARMLESS_START = re.compile(
     r"|Unable to register|(Yarn )?[Aa]pplication (application_|has already)|Writing job|Multiple failures"
     r"|Unable to allocate \d|Path does not exist|Table or view not|(requirement failed: )?spark\.\w"
 )
-# A statement or a plan that follows the message, and the values in a partition's path.
+# A statement or a plan that follows the message.
 _CONTEXT = re.compile(r"\s*(== (SQL|DataFrame)|;\s*\n).*", re.S)
-_PARTITION = re.compile(r"(?<=/)(\w+)=[^/\s]+")
+_PARTITION = re.compile(r"(?<=/)(\w+)=[^/\s]+")  # a value in a partition's path
 _MOST_LINES = 30
 _ABOUT_ROWS = {
     *(Kind.DATABASE_ROWS, Kind.TABLE_CONSTRAINT, Kind.BAD_VALUE, Kind.MERGE_DUPLICATES),
-    *(Kind.TARGET_SCHEMA, Kind.HUDI_OPTIONS),
+    *(Kind.TARGET_SCHEMA, Kind.HUDI_OPTIONS, Kind.CORRUPT_FILE, Kind.DATE_PATTERN),
 }
 
 
@@ -47,6 +56,7 @@ def without_data(text: str) -> str:
     >>> without_data("Lost task 3.0: java.lang.NumberFormatException: For input string: Smith")
     'Lost task 3.0: java.lang.NumberFormatException: (hidden)'
     """
+    text = _PARTITION.sub(r"\1=*", _QUOTING.sub(_unquoted, text))
     # Python's own exceptions may have any name, which only a traceback shows to be one.
     thrown = [each for each in _THROWN.finditer(text) if not each["python"] or _ends_traceback(text, each.start())]
     parts, position = [], 0
@@ -60,6 +70,10 @@ def without_data(text: str) -> str:
     return "".join([*parts, _statements(text[position:])])
 
 
+def _unquoted(match: re.Match[str]) -> str:
+    return match[0] if match[2] and _kinds(match[0]) & _PYTHONS_OWN else f"{match[1] or match[2]}{HIDDEN}"
+
+
 def _ends_traceback(text: str, at: int) -> bool:
     before = text[max(at - 1000, 0) : at].splitlines()[-4:]
     return bool(before) and before[-1].startswith((" ", "\t")) and any('File "' in line for line in before)
@@ -70,7 +84,7 @@ def _message(thrown: re.Match[str], message: str) -> str:
     ending = message[len(body) :]
     is_wrapper = not tag and re.search(r"Python(Exception)?$", thrown["name"] or "") and "Traceback" in body
     if not body or is_wrapper or tag.startswith(_HARMLESS_TAGS) or _ABOUT_THE_PLATFORM.search(thrown["name"] or ""):
-        return _PARTITION.sub(r"\1=?", _CONTEXT.sub("", body)) + ending
+        return _CONTEXT.sub("", body) + ending
     if not tag and _HARMLESS_START.match(body.lstrip(" \n'u\"")):
         return _statements(_CONTEXT.sub("", body)) + ending
     # Whatever is needed to recognise a failure stays, which may be lines that merely follow this message.

@@ -91,7 +91,8 @@ def _cleaned_workload(workload: Workload, clean: Clean) -> Workload:
 
     def query(each: Query) -> Query:
         plan = _each(lambda one: replace(one, table=clean(one.table)) if one.table else one, each.plan)
-        return replace(each, description=clean(each.description), scans=_each(scan, each.scans), plan=plan)
+        each = replace(each, description=clean(each.description), failure=clean(each.failure))
+        return replace(each, scans=_each(scan, each.scans), plan=plan)
 
     return replace(
         workload,

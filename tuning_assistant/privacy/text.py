@@ -24,7 +24,7 @@ _SECRET_IN_CODE = re.compile(
 )
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _READ_CHARS = 50_000
-_CAUSE = re.compile(r"\nCaused by: (.+)")
+_CAUSE = re.compile(r"\nCaused by: (?:\S+PythonException: Traceback.*\n(?: .*\n)+)?(.+)")
 # These may stand deep in a container's report: in the end of its log, or in Kubernetes' list of statuses.
 _FATAL = re.compile(r"java\.lang\.(?:OutOfMemory|StackOverflow)Error.{0,80}|OOMKilled|No space left on device")
 

@@ -53,9 +53,10 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
     cell, runtime = prediction.snapshot.cell, prediction.today.runtime
     if cell and cell.outcome != "finished":
         ended = "was interrupted" if cell.outcome == "interrupted" else f"failed with {cell.error or 'an error'}"
-        return f"This cell {ended} after {show_seconds(cell.seconds)}. " + (
-            "The figures are for what had run." if runtime else ""
-        )
+        told = f"This cell {ended} after {show_seconds(cell.seconds)}."
+        if cell.outcome == "interrupted" and prediction.snapshot.is_mid_job:  # Jupyter's interrupt stops only Python
+            return f"{told} Its job is still running. {prediction.snapshot.cancelling} stops all of the session's jobs."
+        return told + " The figures are for what had run." * bool(runtime)
     if runtime is None:
         if cell and prediction.snapshot.workload:
             return f"This cell took {show_seconds(cell.seconds)}, and ran no Spark job."
@@ -163,8 +164,10 @@ def _saves_much(found: Found) -> bool:
 
 
 def _stake(found: Found) -> str:
+    if found.problem.severity == "critical" and found.after and not _only_tells(found.after):
+        return "may cure it" if _is_a_guess(found.after) else "should cure it"
     if found.problem.severity == "critical":
-        return "" if not found.after else "may cure it" if _is_a_guess(found.after) else "should cure it"
+        return ""
     if (found.saved_seconds or 0) >= 0.5:
         return f"saves about {show_seconds(found.saved_seconds or 0)}"
     return f"saves up to {show_seconds(found.seconds)}" if found.seconds else ""
@@ -173,7 +176,12 @@ def _stake(found: Found) -> str:
 def _is_a_guess(cure: Prediction) -> bool:
     """A failed run does not show how much room or time it needed, nor whether a hint asked for a broadcast."""
     has_run = bool(cure.today.grant.executors_high)
-    return has_run and any(re.search("emory|roadcast|maxResultSize|FileWriters", key) for key in cure.changes)
+    guessed = "emory|roadcast|maxResultSize|FileWriters|JavaOptions"
+    return has_run and any(re.search(guessed, key) for key in cure.changes)
+
+
+def _only_tells(cure: Prediction) -> bool:
+    return any("faulthandler" in key for key in cure.changes)
 
 
 def _fewer(found: Found) -> str:
@@ -198,6 +206,8 @@ def _after_failure(failed: Found, prediction: Prediction) -> str:
     wanted = failed.after
     progress = progress_to(wanted, prediction)
     if min(progress, default=float(wanted.yarn.items() <= prediction.yarn.items())) >= 1:
+        if _only_tells(wanted):
+            return "With this change it will fail again, and the error may then say why."
         if _is_a_guess(wanted):
             return "These changes are worth a run. Only that can tell whether they are enough."
         return "With these changes the work should get past the failure, as far as the failed run can show."

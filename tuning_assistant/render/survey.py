@@ -52,14 +52,27 @@ def headline(period: Period, replays: Replays) -> list[str]:
         lines.append(
             f"For {share:.0%} of the time, work in {queue} was waiting because {_LIMITS.get(limit, 'of ' + limit)}."
         )
-    if fixable := [job for job in period.jobs[:JOBS_SHOWN] if freed(period, job)]:
-        total = sum(freed(period, job) * fmean(map(period.share_inside, job.runs)) for job in fixable)
-        share, held_in = total / (whole or 1), "cores that were held" if period.in_cores else "memory that was held"
-        lines.append(f"Smaller settings for {counted(len(fixable), 'job')} would free {share:.0%} of the {held_in}.")
+    if failing := [cut(job.name, 60) for job in period.jobs if job.is_failing]:
+        more = [counted(len(failing) - 3, "more job")] * (len(failing) > 3)
+        lines.append(f"The latest run of {listed([*failing[:3], *more])} failed.")
+    lines += _savings(period)
     if period.price:
         total_usd = sum((app.usd(period.price) or 0) * period.share_inside(app) for app in period.apps)
         lines.append(f"The applications' share of the cluster's cost was {usd(total_usd)}.")
     return lines
+
+
+def _savings(period: Period) -> list[str]:
+    fixable = [job for job in period.jobs if any(job.freed)]
+    held = [(app.core_seconds, app.mb_seconds, period.share_inside(app)) for app in period.apps]
+    shares = {
+        name: sum(job.freed[at] * fmean(map(period.share_inside, job.runs)) for job in fixable)
+        / (sum(each[at] * each[2] for each in held) or 1)
+        for at, name in enumerate(("cores", "memory"))
+        if period.in_cores or name == "memory"
+    }
+    parts = [f"{share:.0%} of the {name}" for name, share in shares.items() if share >= 0.005]
+    return [f"Smaller settings for {counted(len(fixable), 'job')} would free {listed(parts)} held."] * bool(parts)
 
 
 def notices(period: Period, replays: Replays, skipped: int) -> list[str]:
@@ -71,7 +84,7 @@ def notices(period: Period, replays: Replays, skipped: int) -> list[str]:
     if period.apps and period.cluster is None:
         lines.append(
             "The cluster is not known, so sizes are not rounded and nothing can be replayed. "
-            "Give the ResourceManager's address, or describe the workers."
+            "Give the ResourceManager's address, or describe the workers (--nodes)."
         )
     if period.cluster and replays.is_long:
         lines.append(
@@ -107,7 +120,7 @@ def job_rows(period: Period, most: int) -> list[dict[str, Any]]:
         {
             "name": cut(job.name, 80),
             "runs": len(job.runs),
-            "failed": sum(run.summary.outcome == "failed" for run in job.runs),
+            "failed": job.failed,
             "seconds": show_seconds(median(run.seconds for run in job.runs)),
             "trend": _trend(job.trend),
             "held": hours(period, sum(map(period.amount, job.runs))),
@@ -116,7 +129,7 @@ def job_rows(period: Period, most: int) -> list[dict[str, Any]]:
             "freed": _freed_hours(period, job),
             "settings": [f"{key}={value}" for key, value in job.settings.items()],
             "findings": [
-                f"{each.title.rstrip('.')} ({count} of {counted(len(job.runs), 'run')})"
+                each.title.rstrip(".") + f" ({count} of {len(job.runs):,} runs)" * (len(job.runs) > 1)
                 for each, count in job.findings[:2]
             ],
         }
@@ -194,6 +207,7 @@ def as_text(period: Period, replays: Replays, skipped: int) -> str:
     for number, row in enumerate(job_rows(period, JOBS_SHOWN), 1):
         facts = [
             f"{counted(row['runs'], 'run')} of {row['seconds']}",
+            row["failed"] and f"{row['failed']:,} failed",
             row["held"],
             row["usd"],
             row["idle"] and f"executors {row['idle']} idle",
@@ -202,4 +216,6 @@ def as_text(period: Period, replays: Replays, skipped: int) -> str:
         if row["settings"]:
             lines.append(f"    Set {listed(row['settings'])}" + f" to free {row['freed']}" * bool(row["freed"]) + ".")
         lines += [f"    {each}" for each in row["findings"]]
+    if more := len(period.jobs[JOBS_SHOWN:]):
+        lines.append(f"The table `jobs` has {more:,} more (--csv --table jobs).")
     return "\n".join(filter(None, lines))

@@ -87,6 +87,11 @@ class Snapshot(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return not self.has_ended and any(job.status == "running" for job in self.work.jobs)
 
     @property
+    def cancelling(self) -> str:
+        """The call that cancels the session's jobs."""
+        return "spark.interruptAll()" if self.session and self.session.connect else "spark.sparkContext.cancelAllJobs()"
+
+    @property
     def work(self) -> Workload:
         """The workload, for a reader to whom one that was not read is the same as an empty one."""
         return self.workload or Workload()

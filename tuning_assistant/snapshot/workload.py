@@ -225,6 +225,7 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fixed_partitions: tuple[int, ...] = ()  # of those that do not: repartition(n), and 1 for each global aggregate
     largest_broadcast_bytes: int = 0
     python_stages: tuple[int, ...] = ()  # where its Python operators ran, if their metrics tell
+    failure: str = ""  # of the driver, such as a broadcast's, which a log tells from Spark 3.4
 
     @property
     def runs_python(self) -> bool:
@@ -293,6 +294,7 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gaps: tuple[Note, ...] = ()  # what the UI dropped or the log lacks
     omits_latest: bool = False  # later jobs ran, but were not chosen
     is_selection: bool = False  # any job at all was left out
+    earlier_jobs_until: int = 0  # when the last one ended, if jobs from before a cell were running when it began
 
     @property
     def totals(self) -> Totals:

@@ -173,7 +173,7 @@ def test_real_sigkill_is_told_apart_from_the_tasks_own_errors():
     assert ("137" in problem.title, "dmesg" in problem.fix, problem.changes) == (True, True, {})
     retried = fires("failed-tasks", snapshot)
     assert retried.title.startswith("3 of ")
-    assert "the rates service hung up" in retried.evidence
+    assert "ConnectionResetError" in retried.evidence
 
 
 @pytest.mark.parametrize("cause", [texts.KILLED_SPARK_3, texts.in_task(texts.HEAP), texts.NODE_LOST, texts.HEARTBEAT])

@@ -5,10 +5,11 @@ from msgspec.structs import replace
 
 import tuning_assistant as ta
 from tests.advice.failure_texts import in_task
-from tests.advice.rules.runs import run, stage
+from tests.advice.rules.runs import START, run, stage
 from tools.provoked import recording
 from tools.provoked.checks import fires, quiet
 from tools.queries import rewrites
+from tuning_assistant.snapshot.cell import CellRun
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query
 from tuning_assistant.sources.yarn.diagnostics import diagnostic_lines
@@ -243,3 +244,18 @@ def test_a_stack_that_one_expression_overflowed_is_told_of_the_code_first():
         "stack-overflow", f"Py4JJavaError: while calling o31.filter.\n: java.lang.StackOverflowError\n\t{frame}"
     )
     assert problem.fix.index("isin") < problem.fix.index("-Xss16m") and "left_semi" in problem.example
+
+
+@pytest.mark.parametrize(("rule", "reason"), [("heap-oom", ""), ("result-lost", "TaskResultLost (result lost)")])
+def test_a_driver_that_fills_up_while_it_gathers_a_broadcast_is_told_to_broadcast_less(rule, reason):
+    name, status = "$anonfun$withThreadLocalCaptured$1 at FutureTask.java:264", "failed" if reason else "active"
+    gathering = stage([5] * 4, 4, name=name, status=status, failures=(reason,) * bool(reason))
+    snapshot = replace(
+        run(gathering, query=Query(id=0, operators={"BroadcastExchange": 1})),
+        cell=CellRun(started_at=START, seconds=6, outcome="failed", error="Py4JJavaError"),
+        messages=(reason or "The driver's JVM exited with code 52",),
+        has_ended=not reason,
+    )
+    assert fires(rule, snapshot).changes == {"spark.sql.autoBroadcastJoinThreshold": "-1"}
+    collecting = replace(snapshot.workload, stages=(replace(gathering, name="collect at cell:1"),))
+    assert [*fires(rule, replace(snapshot, workload=collecting)).changes] == ["spark.driver.memory"]

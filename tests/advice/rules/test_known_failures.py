@@ -90,6 +90,9 @@ TEXTS = {
     "kryo-unregistered": "java.lang.IllegalArgumentException: Class is not registered: com.shop.Rate",
     "python-worker-silent": "org.apache.spark.SparkException: Python worker failed to connect back.",
     "old-dates": "org.apache.spark.SparkUpgradeException: You may get a different result due to the upgrading of Spark 3.0",
+    "date-pattern": "org.apache.spark.SparkUpgradeException: You may get a different result due to the upgrading of "
+    "Spark 3.0: Fail to parse '2024-1-5' in the new parser. You can set spark.sql.legacy.timeParserPolicy to LEGACY",
+    "udf-columns": "PySparkRuntimeError: [RESULT_COLUMNS_MISMATCH_FOR_PANDAS_UDF] Column names of the returned",
     "schema-mismatch": "org.apache.spark.sql.execution.datasources.SchemaColumnConvertNotSupportedException",
     "corrupt-file": "java.lang.RuntimeException: gs://b/t/part-0 is not a Parquet file. Expected magic number at tail",
     "bad-value": "org.apache.spark.SparkArithmeticException: [DIVIDE_BY_ZERO] Division by zero.",
@@ -268,3 +271,32 @@ WRONG_TYPE = 'column "id" is of type uuid but expression is of type text'
 def test_an_error_about_a_row_keeps_only_the_words_that_name_it(text, cause):
     explained = ta.explain(text)
     assert explained[0].id == cause and "Smith" not in str(explained._snapshot)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "org.apache.spark.SparkNumberFormatException: [CAST_INVALID_INPUT] The value 'No space left on device Smith' of",
+            "bad-value",
+        ),
+        ("java.lang.RuntimeException: gs://b/t/name=Smith/part-0 is not a Parquet file.", "corrupt-file"),
+        ("java.io.IOException: gs://b/t/name=Smith/part-0: No space left on device", "disk-full"),
+        ("requests.exceptions.ConnectionError: Max retries exceeded with url: /users/Smith", "unrecognised-error"),
+        (TEXTS["date-pattern"].replace("2024-1-5", "Smith"), "date-pattern"),
+        (
+            "Cell In[3], line 2\n      1 note = 'Java heap space, Smith'\n----> 2 import xgb\n\n"
+            "ModuleNotFoundError: No module named 'xgb'",
+            "missing-module",
+        ),
+        (
+            "File py4j/clientserver.py:438, in ClientServerConnection.connect_to_java_server(self)\n"
+            "--> 438 self.socket.connect(address)\n\nConnectionRefusedError: [Errno 111] Connection refused",
+            "driver-gone",
+        ),
+    ],
+)
+def test_what_an_error_quotes_is_neither_kept_nor_diagnosed(text, cause):
+    explained = ta.explain(text)
+    assert [each.id for each in explained] == [cause] and "Smith" not in str(explained._snapshot)
+    assert "not on the workers" not in explained[0].evidence

@@ -50,7 +50,8 @@ def test_a_node_that_was_lost_and_made_good_is_not_why_the_cell_failed():
     assert fires("node-lost", replace(whole, cell=cell)).severity == "warning"
     given_up = replace(whole.workload.stages[0], status="failed", failures=("FetchFailedException: Failed to connect",))
     fatal = replace(whole, cell=cell, workload=replace(whole.workload, stages=(given_up,)))
-    assert fires("node-lost", fatal).severity == "critical"
+    assert fires("node-lost", fatal).title.startswith("Earlier in the cell")
+    assert fires("node-lost", replace(fatal, messages=given_up.failures)).severity == "critical"
 
 
 def test_a_fetch_failure_that_ended_the_cell_leads_its_findings():

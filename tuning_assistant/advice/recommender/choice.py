@@ -90,7 +90,8 @@ def _safest(plans: list[Prediction], measure: Callable[[Prediction], float]) -> 
     plans = [plan for plan in plans if _dangers(plan) == least]
     fewest = min(map(warnings, plans))
     safest = [plan for plan in plans if warnings(plan) == fewest]
-    if today.changes or today not in plans or min(map(measure, safest)) <= min(map(measure, plans)) * _WORTH_A_RESTART:
+    is_new = today.changes or today not in plans or (today.origin and warnings(today.origin) < warnings(today))
+    if is_new or min(map(measure, safest)) <= min(map(measure, plans)) * _WORTH_A_RESTART:
         return safest
     return [plan for plan in plans if warnings(plan) <= warnings(today)]
 

@@ -42,9 +42,8 @@ def _aim(goal: str, today: Prediction, best: Prediction) -> str:
             return f"Nothing changes: no job has run, and no size gets clearly more slots {_UNMEASURED}"
         if today.allocation and today.grant.executors < (today.demand.target or 0) and goal != "cheapest":
             more = " The findings say what would get you more executors." * (not today.origin and today.data_scale == 1)
-            return (
-                f"Nothing changes: within YARN's limits, no other size, count or partitioning is clearly better.{more}"
-            )
+            what = "That cluster's sizes stay" if today.origin else "Nothing changes"
+            return f"{what}: within YARN's limits, no other size, count or partitioning is clearly better.{more}"
         if today.snapshot.is_mid_job:
             return "Nothing changes for the tasks that have ended. A job is still running, so ask again when it ends."
         whose = "That cluster's sizes, with the run's SQL settings," if today.origin else "Today's settings"
@@ -69,8 +68,8 @@ def reasons(goal: str, today: Prediction, best: Prediction) -> dict[str, str]:
 def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
     grant = best.grant
     if key == shapes.CORES:
-        had = today.grant.slots if today.origin else today.observed_slots or today.grant.slots
-        if grant.slots > had:
+        had = today.observed_slots or today.grant.slots
+        if grant.slots > had and not today.origin:
             return f"Executors of this size give {counted(grant.slots, 'slot')} in place of {had:,}."
         return f"Of the sizes that were tried, this one suits the goal best. It gives {counted(grant.slots, 'slot')}."
     if key in (shapes.HEAP, shapes.OVERHEAD):
@@ -107,13 +106,14 @@ def _reason(key: str, goal: str, today: Prediction, best: Prediction) -> str:
 
 
 def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
+    seen = today.origin if today.origin and not today.origin.is_local else today  # what the user knows
     before_mb, after_mb = (
         (plan.executor.heap_mb if key == shapes.HEAP else plan.executor.overhead_mb) / slots_per_executor(plan.settings)
-        for plan in (today, best)
+        for plan in (seen, best)
     )
-    memory = best.memory
+    memory, whose = best.memory, "the run's " * (seen is not today)
     need_mb = memory and (memory.heap_need_mb if key == shapes.HEAP else memory.overhead_need_mb)
-    change = f"Each task gets {show_mb(after_mb)} in place of {show_mb(before_mb)}"
+    change = f"Each task gets {show_mb(after_mb)} in place of {whose}{show_mb(before_mb)}"
     if memory and after_mb > before_mb and (memory.ran_out_of_heap if key == shapes.HEAP else memory.was_killed):
         failure = "tasks ran out of heap" if key == shapes.HEAP else "executors were killed for their memory"
         return f"{change}: {failure}, and how much more they need is not known."

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tuning_assistant.advice.recommender.shapes import keeps_its_size
 from tuning_assistant.advice.summary import summarise
+from tuning_assistant.analysis.actions import was_cancelled, workload_actions
 from tuning_assistant.analysis.holdings import Holdings, holdings
 from tuning_assistant.errors import SourceError, TuningError
 from tuning_assistant.model.containers import master_is, slots_per_executor
@@ -48,7 +49,7 @@ def digest(snapshot: Snapshot, source: str, changes: Mapping[str, str | None] | 
         summary,
         started_at=begun_at,
         seconds=(ended_at - begun_at) / 1000,
-        outcome="unfinished" if is_cut else summary.outcome,
+        outcome="unfinished" if is_cut else _unless_cancelled(summary.outcome, workload),
         settings={
             key: value for key, value in summary.settings.items() if key in _KEPT_SETTINGS and "Options" not in key
         },
@@ -69,6 +70,17 @@ def digest(snapshot: Snapshot, source: str, changes: Mapping[str, str | None] | 
     with contextlib.suppress(TuningError):  # settings that the model refuses leave it as plain load
         found = _with_work(found, predictor.today, predictor.evaluate(changes or {}), workload, ended_at)
     return found
+
+
+def _unless_cancelled(outcome: str, workload: Workload) -> str:
+    """An action that someone stopped is no failure of the application, which may well have gone on."""
+    actions, stages = workload_actions(workload), [stage for stage in workload.stages if stage.status == "failed"]
+    stopped = {stage.id for stage in stages if was_cancelled(stage)}
+    failed = [action[-1] for action in actions if action[-1].status == "failed"]
+    is_fault = any(query.failure for query in workload.queries) or len(stopped) < len(stages)
+    if outcome != "failed" or is_fault or any(stopped.isdisjoint(job.stage_ids) for job in failed):
+        return outcome
+    return "finished" if actions[-1][-1].status == "succeeded" else "interrupted"
 
 
 def _jobless(snapshot: Snapshot) -> RunSummary:

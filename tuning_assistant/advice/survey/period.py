@@ -15,6 +15,7 @@ from tuning_assistant.snapshot.price import Price
 from tuning_assistant.snapshot.surveyed import Digest
 from tuning_assistant.spark.settings import Changes
 
+_FAILING_FIRST = 3
 ReadAgain = Callable[[Sequence[tuple[str, Changes]]], Sequence[Digest | None]]
 
 
@@ -37,16 +38,19 @@ class Period:
 
     @cached_property
     def jobs(self) -> list[Job]:
-        """The one whose fix frees most comes first, and then the one that holds most idle."""
+        """The largest few that are failing come first, then those whose fix frees most, and then the most idle."""
         jobs = [Job(name, runs) for name, runs in grouped(self.apps).items()]
         at = 0 if self.in_cores else 1
 
-        def idle(job: Job) -> float:
-            return (job.idle_share or 0) * sum(self.amount(run) for run in job.runs)
+        def rank(job: Job) -> tuple[object, ...]:
+            held = sum(map(self.amount, job.runs))
+            freed = -(self.freed_usd(job) or 0), -job.freed[at], -job.freed[1]
+            return job.name not in leading, *freed, -(job.idle_share or 0) * held, job.name
 
-        return sorted(
-            jobs, key=lambda job: (-(self.freed_usd(job) or 0), -job.freed[at], -job.freed[1], -idle(job), job.name)
-        )
+        # A large queue always has some, and they must not push every saving off the first screen.
+        failing = sorted((job for job in jobs if job.is_failing), key=lambda job: -sum(map(self.amount, job.runs)))
+        leading = {job.name for job in failing[:_FAILING_FIRST]}
+        return sorted(jobs, key=rank)
 
     def freed_usd(self, job: Job) -> float | None:
         cores = job.freed[0] if self.cluster is None or self.cluster.counts_vcores else 0

@@ -11,12 +11,13 @@ from tuning_assistant.snapshot.summary import overlap
 
 _SCHEDULED = re.compile(r"dag|task|job|flow|pipeline|azkaban", re.I)
 _PER_RUN = re.compile(r"dataproc_|livy-|oozie-|.*(run_?id|try_?number|exec_?id|execution|logical_?date)", re.I)
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 # A UUID, a date with its time, a long hexadecimal id, and a number that is long or stands at the end by itself.
 _VARYING = re.compile(
     r"[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}"
     r"|\d{4}[-_/.]?\d\d[-_/.]?\d\d(?:[T _-]\d\d(?:[:_.-]?\d\d){0,2}(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?(?!\d))?\d*"
     rf"|\d\d?[-_/. ](?:\d\d?|{_MONTH})[-_/. ]\d{{2,4}}|\d{{4}}-\d\d(?!\d)"
+    rf"|(?<![a-z]){_MONTH}[-_ .]?\d\d?(?![a-z0-9])"
     r"|(?<![a-z0-9])(?=[a-f]*\d)[0-9a-f]{7,}(?![a-z0-9])|\d{3,}|(?<=[\W_])[\d?]+$",
     re.I,
 )
@@ -42,16 +43,21 @@ def grouped(apps: Sequence[Surveyed]) -> dict[str, list[Surveyed]]:
     return jobs
 
 
+def is_interactive(app: Surveyed) -> bool:
+    """A notebook with a date or an id in its name was run by a scheduler."""
+    name = app.summary.name
+    return bool(SHELL_NAME.match(name)) or (app.digest.is_notebook and plain_name(name) == name)
+
+
 def _name(app: Surveyed) -> tuple[str, str]:
     """A scheduler's tag names a job whoever runs it. Each notebook is a job of its own, since they share names."""
     name, user = app.summary.name, app.summary.user or ""
     lowered = map(str.lower, app.digest.tags)  # as YARN lists them
     if tags := sorted(plain_name(tag) for tag in lowered if _SCHEDULED.search(tag) and not _PER_RUN.match(tag)):
         return " ".join(tags), ""
-    plain = plain_name(name)
-    if SHELL_NAME.match(name) or name == HIDDEN or (app.digest.is_notebook and plain == name):
+    if is_interactive(app) or name == HIDDEN:
         return f"{name or 'notebook'} {app.id.rpartition('/')[2].removeprefix('application_')}", ""
-    return plain or "unnamed", user
+    return plain_name(name) or "unnamed", user
 
 
 def _by_shape(runs: Sequence[Surveyed]) -> list[list[Surveyed]]:

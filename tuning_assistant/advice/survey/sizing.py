@@ -8,6 +8,7 @@ from functools import cached_property
 from statistics import median
 
 from tuning_assistant.advice.recommender.shapes import HEAP, LEAST_HEAP_PER_SLOT_MB, MOST_CUT, OVERHEAD
+from tuning_assistant.advice.survey.recurring import is_interactive
 from tuning_assistant.analysis.queue_use import Surveyed
 from tuning_assistant.errors import SettingError
 from tuning_assistant.model import demand
@@ -36,6 +37,16 @@ class Job:
         return median(seconds[-half:]) / (median(seconds[:half]) or 1) if half > 1 else None
 
     @property
+    def failed(self) -> int:
+        return sum(run.summary.outcome == "failed" for run in self.runs)
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether its latest run failed. In a notebook, failed actions are a part of the work."""
+        last = self.runs[-1]
+        return last.summary.outcome == "failed" and not is_interactive(last)
+
+    @property
     def idle_share(self) -> float | None:
         known = [(run.idle_share, run.core_seconds) for run in self.runs if run.idle_share is not None]
         held = sum(seconds for _, seconds in known)
@@ -56,10 +67,9 @@ class Job:
     @cached_property
     def settings(self) -> dict[str, str]:
         """Changes to the last run's settings."""
-        if not any(run.summary.outcome == "finished" for run, _ in self._logged):
-            return {}
+        has_finished = any(run.summary.outcome == "finished" for run, _ in self._logged)
         try:
-            return self._count() | self._memory()
+            return (self._count() if has_finished else {}) | (self._memory() if self._logged else {})
         except SettingError:
             return {}
 
@@ -118,18 +128,30 @@ class Job:
 
     @cached_property
     def freed(self) -> tuple[float, float]:
-        """The core-seconds and the MiB-seconds that its runs would not have held under those settings."""
+        """The core-seconds and the MiB-seconds that those settings would free, against the last run's.
+
+        An earlier run may have had more, and what has been given back since is no saving.
+        """
         cores = memory = 0.0
-        for run, before in self._logged if self.settings else ():
-            after, held = before.changed(self.settings), run.digest.executor_seconds
-            kept = held
-            if demand.INSTANCES in self.settings:
-                count = after.integer(demand.MAXIMUM if after.flag(demand.DYNAMIC) else demand.INSTANCES)
-                idle = run.digest.idle_seconds * after.flag(demand.DYNAMIC)
-                kept = min(count * (_seconds(run, count * slots_per_executor(after)) - idle), held)
-            old, new = run.rounded(run.digest.executor), run.rounded(executor_container(after).resources)
-            cores, memory = cores + (held - kept) * old.vcores, memory + held * old.memory_mb - kept * new.memory_mb
-        return cores, max(memory, 0)
+        for run, own in self._logged if self.settings else ():
+            today = own.changed({key: self._logged[-1][1].conf.get(key) for key in self.settings})
+            (old_cores, old_mb), (new_cores, new_mb) = (
+                _held(run, own, settings) for settings in (today, own.changed(self.settings))
+            )
+            cores, memory = cores + old_cores - new_cores, memory + old_mb - new_mb
+        return max(cores, 0), max(memory, 0)
+
+
+def _held(run: Surveyed, own: Settings, other: Settings) -> tuple[float, float]:
+    """Return the core-seconds and the MiB-seconds that a run's executors would have held under other settings."""
+    seconds, is_dynamic = run.digest.executor_seconds, other.flag(demand.DYNAMIC)
+    key = demand.MAXIMUM if is_dynamic else demand.INSTANCES
+    if (is_dynamic, other.text(key)) != (own.flag(demand.DYNAMIC), own.text(key)):
+        count = max(other.integer(key, demand.DEFAULT_INSTANCES), 1)
+        needed = _seconds(run, count * slots_per_executor(other)) - run.digest.idle_seconds * is_dynamic
+        seconds = min(count * needed, seconds)
+    size = run.rounded(executor_container(other).resources)
+    return seconds * size.vcores, seconds * size.memory_mb
 
 
 def _seconds(run: Surveyed, slots: int, widest: bool = True) -> float:

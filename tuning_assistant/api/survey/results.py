@@ -92,7 +92,7 @@ class Survey:
 
     @property
     def jobs(self) -> "pandas.DataFrame":
-        """One row for each recurring job, the one whose fix would free most first."""
+        """One row for each recurring job, in the order in which to fix them."""
         return _frame(*self._rows("jobs"))
 
     @property
@@ -116,7 +116,7 @@ class Survey:
 
     def to_dict(self) -> dict[str, Any]:
         listed = {name: records(*self._rows(name)) for name in tables.COLUMNS}
-        return as_json(listed | {"notes": self.notes})
+        return as_json(listed | {"headline": words.headline(self._period, self._replays), "notes": self.notes})
 
     def what_if(
         self,

@@ -244,3 +244,4 @@ class QueryChange(Struct, rename="camel"):
     spark_plan_info: Raw = Raw()
     modified_configs: dict[str, str] | None = None  # from Spark 3.3
     accum_updates: list[tuple[int, int]] = []
+    error_message: str | None = None  # from Spark 3.4

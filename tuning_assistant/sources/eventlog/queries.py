@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from tuning_assistant.privacy.text import safe_name
+from tuning_assistant.privacy.text import failure_text, safe_name
 from tuning_assistant.snapshot.workload import Query, Stage, Workload
 from tuning_assistant.sources.eventlog import events
 from tuning_assistant.sources.plans.metrics import NAMES
 from tuning_assistant.sources.plans.nodes import Node, is_plumbing
 from tuning_assistant.sources.plans.queries import read_query, stages_by_query
+from tuning_assistant.spark.messages import recognise
 
 _PLAN = msgspec.json.Decoder(events.PlanInfo)
 
@@ -20,6 +21,7 @@ class _Execution:
     first: events.QueryChange
     latest: events.QueryChange
     ended_at: int | None = None
+    failure: str = ""
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Queries:
 
     def ended(self, event: events.QueryChange) -> None:
         if execution := self._executions.get(event.execution_id):
-            execution.ended_at = event.time
+            execution.ended_at, execution.failure = event.time, _failure(event.error_message or "")
 
     def stage_counted(self, info: events.StageInfo) -> None:
         """Each value is a running total over all the stages so far."""
@@ -57,9 +59,8 @@ class Queries:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None
         query, first = read_query(query_id, text, root, stages, execution.first.modified_configs or {}), execution.first
-        return replace(
-            query, description=safe_name(first.description), started_at=first.time, ended_at=execution.ended_at
-        )
+        query = replace(query, description=safe_name(first.description), failure=execution.failure)
+        return replace(query, started_at=first.time, ended_at=execution.ended_at)
 
     def _node(self, info: events.PlanInfo, own_stages: set[int], seen: dict[int, Node]) -> Node:
         while info.children and is_plumbing(info.node_name):
@@ -82,3 +83,9 @@ class Queries:
             seen[info.metrics[0].accumulator_id] = node
         node.children = [self._node(child, own_stages, seen) for child in info.children]
         return node
+
+
+def _failure(message: str) -> str:
+    """Return what is kept of an error that the driver met outside any task. The log gives it without its class."""
+    text = failure_text(f"SparkException: {message}") if message and "Job aborted" not in message else ""
+    return text if any(each.role == "driver" for each in recognise([text])) else ""

@@ -149,11 +149,15 @@ def _parts(store: Store, entry: Entry, stack: contextlib.ExitStack, gaps: list[N
         # Databricks names each rolled part by its hour, and the one in use has no suffix.
         if listed and all(_DATABRICKS.fullmatch(one.name) for one in listed):
             return store, sorted(listed, key=lambda one: (one.name == "eventlog", one.name))
-        if any(one.name in ("yarn-site.xml", "spark-defaults.conf") for one in listed):
+        if any(one.name.endswith(("-site.xml", "-defaults.conf")) for one in listed):
             raise SourceError("it holds configuration files. Give their folder to ta.describe")
         applications = {match[1] if (match := _LOG_NAME.fullmatch(one.name)) else one.name for one in listed}
         if len(applications) != 1:
-            example = f"several logs. Name one, such as {safe_text(max(listed).name)}" if listed else "no log"
+            example = (
+                f"several logs. Survey them all, or name one, such as {safe_text(max(listed).name)}"
+                if listed
+                else "no log"
+            )
             is_zipped = listed and isinstance(store, _Archive)
             raise SourceError(f"it holds {'several logs. Unpack it first' if is_zipped else example}")
         entry = max(listed, key=_attempt_number)

@@ -51,6 +51,7 @@ _NOT_MODELLED = {
     "EMR's node labels for ApplicationMasters": re.compile(r"yarn\.node-labels\.am\."),
     "Kyuubi's profiles and advisors": re.compile(r"kyuubi\.session\.conf\.(?:profile|advisor)"),
 }
+_QUOTED_CODE = re.compile(r"(?=[- >\d]{6}\d )(?: {2,}|-+> )\d+ ")  # as IPython numbers it in a traceback
 _OTHER_PROPERTY = re.compile(r"\s*([\w-]{1,60}(?:\.[\w-]{1,60}){1,20})\s+(\S+)\s*")
 _YARN_KEPT = ("yarn.scheduler.", "yarn.resource-types", "yarn.nodemanager.", "yarn.resourcemanager.scheduler.")
 
@@ -166,7 +167,7 @@ def _messages(lines: Iterable[tuple[str, bool]], secrets: set[str]) -> Iterable[
     known_secret = re.compile("|".join(map(re.escape, known[:_MAX_SECRETS_SOUGHT])) or "(?!)")
     for line, touched in lines:
         other = _OTHER_PROPERTY.fullmatch(line[:MAX_MESSAGE_CHARS])
-        if not re.search(r"\w", line) or (touched and not _TROUBLE.search(line)):
+        if not re.search(r"\w", line) or _QUOTED_CODE.match(line) or (touched and not _TROUBLE.search(line)):
             yield ""
         elif other and hide_secrets({other[1]: other[2]})[other[1]] == HIDDEN:
             yield f"{other[1]} {HIDDEN}"

@@ -125,8 +125,10 @@ def read_with_secrets(spark: Any, where: Where, since: int) -> Snapshot:
 def with_error(snapshot: Snapshot, error: BaseException, spark: Any) -> Snapshot:
     """Add a cell's exception if it came from Spark. A driver that runs out of heap tells nobody else."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if is_interrupt(error) or not any(name.startswith(("pyspark.", "py4j.")) for name in modules):
+    if is_interrupt(error):
         return snapshot
+    if not any(name.startswith(("pyspark.", "py4j.")) for name in modules):  # the cell may have raised its own over it
+        return with_error(snapshot, earlier, spark) if (earlier := error.__context__) else snapshot
     name, said = type(error).__name__, _text(error)
     if name.removeprefix("PySpark") in _MISTAKES and "Job aborted" not in said and "OutOfMemory" not in said:
         return snapshot

@@ -89,6 +89,7 @@ class Reader:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+        ends = (convert.epoch_ms(job.completion_time) or _now() for job in all_jobs[: len(all_jobs) - len(job_data)])
         query_of = {job_id: one.id for one in executions for job_id in one.job_ids}
         workload = Workload(
             jobs=tuple(convert.job(data, query_of.get(data.job_id)) for data in job_data),
@@ -99,6 +100,7 @@ class Reader:
             started_at=attempt.start_time_epoch,
             seen_until=attempt.end_time_epoch if attempt.completed else _now(),
             is_selection=len(job_data) < len(all_jobs),
+            earlier_jobs_until=max((end for end in ends if end > self._since), default=0),
         )
         self._note_evictions(job_data, job_data == all_jobs, {data.stage_id for data in stage_data}, executions)
         if lost := _lost_executors(workload):

@@ -69,6 +69,8 @@ WORDINGS = {
     Kind.UDF_TYPE: r"expected zero arguments for construction of classdict",
     Kind.UDF_LENGTH: r"""result vector from pandas_udf was not the required length
         | length of output in scalar iterator pandas udf should be | \[result_(?:rows|length)_mismatch""",
+    Kind.UDF_COLUMNS: r"""\[ result_(?: columns? (?:_names|_schema)? | schema ) _mismatch
+        | of the returned pandas\.dataframe (?: do not | doesn't ) match""",
     Kind.UDF_VALUE: r"""(?: pyarrow/array\.pxi | call_function\("cast" )
         .{0,900}? pyarrow\.lib\.arrow(?:invalid|typeerror)""",
     Kind.RECURSION: r"\[recursion_(?:level|row)_limit_exceeded\]",
@@ -82,6 +84,8 @@ WORDINGS = {
         | hive support is required | requires a single-part namespace | inputformat cannot be null for table""",
     Kind.KRYO_CLASS: r"class is not registered:",
     Kind.PYTHON_SILENT: r"python worker failed to connect back",
+    Kind.DATE_PATTERN: r"""cross_version\. (?: parse_datetime | datetime_pattern | datetime_week )
+        | upgrading (?:of|to) spark [>=\d.]{1,6} : fail to (?: parse | recognize | format )""",
     Kind.OLD_DATES: r"sparkupgradeexception | inconsistent_behavior_cross_version",
     Kind.SCHEMA: r"""parquet column cannot be converted | schemacolumnconvertnotsupported | plainvaluesdictionary\$
         | illegal parquet type | mutable\w{3,7} cannot be cast | failed to merge (?:incompatible|fields)
@@ -205,7 +209,7 @@ WORDINGS = {
     Kind.HEARTBEAT: r"executor heartbeat timed out",
     Kind.JVM_CRASH: rf"fatal error has been detected by the java runtime | {_exit('13[49]')}",
     Kind.GATEWAY_GONE: r"""answer from java side is empty | while trying to connect to the java server
-        | py4jnetworkerror: error while""",
+        | py4jnetworkerror: error while | connect_to_java_server .{0,600}? connectionrefusederror""",
     Kind.TOO_MANY_FAILURES: r"max number of executor failures \( \d{1,9} \) reached",
     Kind.NODE_LOST: r"released on a [*_]?lost[*_]? node | worker lost | imminent node shutdown",
     Kind.DECOMMISSIONED: r"executor decommission (?! ing | info | :? spark scale down ) | worker decommissioned",
@@ -233,6 +237,7 @@ FIGURES = {
 SUPERSEDES = {
     Kind.SCALA_VERSION: (Kind.MISSING_CLASS, Kind.JAR_CLASH),
     Kind.JAVA_VERSION: (Kind.JAR_CLASH,),
+    Kind.DATE_PATTERN: (Kind.OLD_DATES,),
     Kind.LOCAL_FILE: (Kind.FILES_CHANGED,),
     Kind.PYSPARK_VERSION: (Kind.NOT_SERIALIZABLE,),
     Kind.BROADCAST_SIZE: (Kind.RESULT_SIZE,),

@@ -9,7 +9,7 @@ from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.spark.messages import Failure, Kind
 from tuning_assistant.units import cut
 
-_THROWN = re.compile(r"(?<![\w.$])(?:[a-z_]\w*\.)*\w*(?:Exception|Error)(?=: |:?$).*")
+_THROWN = re.compile(r"(?<![\w.$])(?<!except )(?:[a-z_]\w*\.)*\w*(?:Exception|Error)(?=: |:?$).*")
 _WRAPPER = re.compile(
     r"^(?:Error: )?\S+ (?:Job aborted|An error occurred|Exception thrown in|Task failed while)"
     r".*?(?=\S+(?:Exception|Error)\b|$)|^Error: (?=\S+Exception)"
@@ -30,6 +30,10 @@ def missing_module(context: Context, errors: list[Failure]) -> Problem:
     on_executors = any(error.role == "executor" for error in errors)
     where = "on the executors" if on_executors else "where the code ran"
     evidence = "Each machine has its own Python, so what is installed in the notebook is not on the workers."
+    title = f"Python has no module {name or 'of that name'}"
+    if not on_executors and quoted(context, r"(Cell In ?\[\d+\]|<ipython-input-)"):
+        evidence, fix = "The import failed before any task ran it.", "Check its name, or install it with %pip install."
+        return Problem("critical", f"{title} in the notebook", evidence, fix)
     how = (
         "a custom container image"
         if context.snapshot.is_serverless
@@ -39,7 +43,7 @@ def missing_module(context: Context, errors: list[Failure]) -> Problem:
         f"Install it on every worker, as with {how}. Ship your own modules "
         "with --py-files or addPyFile, and a whole environment with spark.archives. No memory setting helps."
     )
-    return failure_problem(context, errors, f"Python has no module {name or 'of that name'} {where}", evidence, fix)
+    return failure_problem(context, errors, f"{title} {where}", evidence, fix)
 
 
 @failure_rule(

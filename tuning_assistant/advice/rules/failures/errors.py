@@ -118,10 +118,14 @@ def direct_memory(context: Context, errors: list[Failure]) -> Problem:
     fix="Python's fault handler; `dmesg`",
 )
 def python_worker_crashed(context: Context, errors: list[Failure]) -> Problem:
+    if signal := quoted(context, r"Fatal Python error: (Segmentation fault|Aborted|Bus error|Illegal instruction)"):
+        evidence = sentences(f"Python's fault handler reports: {signal}.", aftermath(context, errors))
+        fix = "Look at the call in the report's first lines, and at that library's version. No memory setting helps."
+        return Problem("critical", "Native code crashed a Python worker", evidence, fix)
     evidence = "It left no Python traceback: it was killed, often for memory, or native code in it crashed."
     fix = (
-        "The executor's stderr, or Python's fault handler (Spark 3.2 on), shows a native crash. "
-        "If there is none and `dmesg` shows an oom-kill, raise spark.executor.memoryOverhead."
+        "Run it with Python's fault handler (Spark 3.2 on), which names the line if native code crashes. "
+        "If it names none and `dmesg` shows an oom-kill, raise spark.executor.memoryOverhead."
     )
     key = "spark.python.worker.faulthandler.enabled"
     helps = context.settings.version >= (3, 2) and context.settings.text(key) != "true"

@@ -11,6 +11,7 @@ from tuning_assistant.advice.rules.failures.reported import (
     failed_in,
     failure_problem,
     failure_rule,
+    feeds_broadcast,
     for_each_role,
     largest_keys_in,
     quoted,
@@ -135,7 +136,8 @@ def heap_oom(context: Context, errors: list[Failure]) -> Problem | None:
 
 def _heap_oom(context: Context, role: Role, own: list[Failure]) -> Problem:
     kinds, now_mb = {error.kind for error in own}, remedies.heap_mb(context, role)
-    kind = Kind.BROADCAST_MEMORY if Kind.BROADCAST_MEMORY in kinds else own[0].kind
+    is_broadcast = Kind.BROADCAST_MEMORY in kinds or (role == "driver" and feeds_broadcast(context, own))
+    kind = Kind.BROADCAST_MEMORY if is_broadcast else own[0].kind
     title = sentences(f"{victims(role, own)} ran out of heap{f' at {show_mb(now_mb)}' if now_mb else ''}")
     evidence = sentences(_EVIDENCE[kind], unattributed(own))
     if kinds == {Kind.EXECUTION_MEMORY} and context.settings.flag("spark.memory.offHeap.enabled"):

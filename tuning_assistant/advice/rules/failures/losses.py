@@ -14,6 +14,7 @@ from tuning_assistant.advice.rules.failures.reported import (
     sentences,
     victims,
 )
+from tuning_assistant.analysis.actions import was_cancelled
 from tuning_assistant.model.containers import in_cluster_mode
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.snapshot.workload import Stage
@@ -38,7 +39,6 @@ _EXECUTOR_DEATHS = (
     Kind.SIGKILL,
     Kind.SIGTERM,
 )
-_NOT_A_FAULT = re.compile(r"Job \d+ cancelled|because SparkContext was shut down|Stage \d+ cancelled|\bcancell?ed\b")
 _ABORTED = re.compile(r"^Job aborted due to stage failure: (?:.{0,200}?\(TID \d+[^:]{0,200}: )?")
 
 
@@ -211,8 +211,8 @@ def failed_tasks(context: Context) -> Problem | None:
         title = f"Stage {fatal[0].id} failed" if len(fatal) == 1 else f"{len(fatal):,} stages failed"
         reason = _reason(fatal[0].failures[0]) if fatal[0].failures else ""
         evidence = sentences(f"{share}." * bool(failed), f"Stage {fatal[0].id} ended with: {reason}" * bool(reason))
-        fix = "Cure the error that ended it. The stage's page in the Spark UI has its message and its stack trace."
-        if "PythonException" in "".join(fatal[0].failures):
+        fix = "Start from the error's message, which the stage's page in the Spark UI has with its stack trace."
+        if re.search(r"PythonException| … [A-Z]\w+Error\b", "".join(fatal[0].failures)):
             title = f"A Python function failed in stage {fatal[0].id}"
             fix = "Start from its traceback, which gives the line and the message."
         return Problem("critical", title, evidence or "No reason was recorded.", fix, location=context.locate(fatal[0]))
@@ -233,7 +233,7 @@ def failed_tasks(context: Context) -> Problem | None:
 def _is_unexplained(stage: Stage) -> bool:
     if not stage.failed_tasks and stage.status != "failed":
         return False
-    if stage.status == "failed" and stage.failures and _NOT_A_FAULT.search(stage.failures[0][:80]):
+    if was_cancelled(stage):
         return False
     if not stage.failures:  # Spark also counts as failed the finished tasks whose output was lost
         return stage.status == "failed"

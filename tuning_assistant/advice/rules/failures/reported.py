@@ -98,6 +98,13 @@ def failed_in(context: Context, failures: Sequence[Failure]) -> tuple[Query, lis
     return query, [each for each in query.plan if place.stage in each.stages]
 
 
+def feeds_broadcast(context: Context, failures: Sequence[Failure]) -> bool:
+    """Whether they met the stage that gathers a table for a broadcast, which Spark runs on a thread of its own."""
+    is_aside = any("withThreadLocalCaptured" in stage.name for stage in stages_of(context, failures)[:1])
+    operators = failed_in(context, failures)[0].operators
+    return is_aside and "BroadcastExchange" in operators and "Subquery" not in operators
+
+
 def largest_keys_in(context: Context, failures: Sequence[Failure]) -> str:
     """Return code that finds the largest groups of the stage that met these failures."""
     place = place_of(context, failures) or Location()
@@ -229,7 +236,16 @@ def _all_of(context: Context) -> Iterator[Failure]:
     for stage in workload.stages:
         for failure in (failure for reason in stage.failures for failure in read(reason)):
             yield settled(failure, "driver" if failure.role == "driver" else "executor", stage.id)
-    yield from (settled(failure, failure.role or only_role, failure.stage_id) for failure in told)
+    for query in (each for each in workload.queries if each.failure):
+        own = (stage_id for (stage_id, _), job in context.owners.items() if job.query_id == query.id)
+        last = max(own, default=None)
+        yield from (settled(failure, "driver", last) for failure in read(query.failure))
+    # A driver that dies leaves its stage unfinished.
+    is_cut_off = context.snapshot.cell and context.snapshot.has_ended
+    cut_off = max((stage.id for stage in workload.stages if is_cut_off and stage.status == "active"), default=None)
+    for failure in told:
+        is_its_end = failure.stage_id is None and failure.role == "driver" and failure.kind in HEAP_ERRORS
+        yield settled(failure, failure.role or only_role, cut_off if is_its_end else failure.stage_id)
 
 
 def _stage_at(workload: Workload, at: int | None) -> int | None:

@@ -8,11 +8,12 @@ from tuning_assistant.advice.rules.failures.heap import for_a_result
 from tuning_assistant.advice.rules.failures.reported import (
     failure_problem,
     failure_rule,
+    feeds_broadcast,
     has_cause,
     reported,
     stages_of,
 )
-from tuning_assistant.advice.rules.failures.too_large import WRITE_INSTEAD
+from tuning_assistant.advice.rules.failures.too_large import WRITE_INSTEAD, without_broadcast
 from tuning_assistant.snapshot.facts import Snapshot
 from tuning_assistant.snapshot.workload import Stage
 from tuning_assistant.spark.messages import HEAP_ERRORS, Failure, Kind
@@ -37,6 +38,9 @@ def result_lost(context: Context, errors: list[Failure]) -> Problem | None:
     title = "The driver could not fetch a task's result, probably because its heap was full"
     evidence = "Its own log then has an OutOfMemoryError. If not, the executor that held the result was lost."
     problem = failure_problem(context, errors, title, evidence, fix, changes, WRITE_INSTEAD)
+    if feeds_broadcast(context, errors):
+        evidence = f"It was gathering a table for a broadcast join. {evidence}"
+        problem = without_broadcast(context, title, evidence, " Or else raise spark.driver.memory.")
     return replace(problem, explains=(("driver-memory", None),))
 
 

@@ -126,13 +126,14 @@ def broadcast_timeout(context: Context, errors: list[Failure]) -> Problem:
     key = "spark.sql.broadcastTimeout"
     seconds = max(parse_seconds(context.settings.text(key) or "", 1) or 0, *(error.seconds or 300 for error in errors))
     evidence = "The time includes computing the table and waiting for free slots, so the table itself may be small."
-    fix = "Allow more time. If the table is large, set spark.sql.autoBroadcastJoinThreshold=-1 instead."
+    fix = "Allow more time. If the table is large, remove any hint and set spark.sql.autoBroadcastJoinThreshold=-1."
     return Problem("critical", "A broadcast was not ready in time", evidence, fix, {key: str(round(4 * seconds))})
 
 
 def without_broadcast(context: Context, title: str, evidence: str, otherwise: str = "") -> Problem:
     """A hint wins over every threshold, so where there is one, no setting is offered."""
-    latest = context.queries[-1].named("BroadcastHashJoin") if context.snapshot.work.queries and context.queries else []
+    standing = [timed for timed in context.query_by_id.values() if timed.query.id not in context.superseded]
+    latest = standing[-1].named("BroadcastHashJoin") if context.snapshot.work.queries and standing else []
     is_hinted = len(latest) == 1 and making_line(context, latest[0], (_HINT,))
     # The adaptive threshold follows the other, unless it is set.
     keys = [key for key in _BROADCAST_KEYS if key == _BROADCAST_KEYS[0] or context.settings.is_set(key)]

@@ -1,4 +1,4 @@
-"""Executors that came late, or stayed when there was no work."""
+"""Slots that came late, and executors that stayed when there was no work."""
 
 import math
 from bisect import bisect_right
@@ -62,6 +62,30 @@ def slow_start(context: Context) -> Problem | None:
         fix
         or "They were asked for in good time, so look for a full cluster, nodes being added, or large files to copy.",
         changes,
+    )
+
+
+@rule(
+    "behind-earlier-job",
+    topic="Allocation",
+    reads="When a cell's stages got their first slot, while a job from before the cell still ran",
+    threshold="Any",
+    fix="Cancel that job, if it is left over",
+)
+def behind_earlier_job(context: Context) -> Problem | None:
+    until = context.workload.earlier_jobs_until
+    if not until:
+        return None
+    waits = (
+        (run, (min(run.stage.launched_at or until, until) - (run.stage.submitted_at or until)) / 1000)
+        for run in context.stage_runs
+    )
+    if (cost := weigh(context, waits)) is None:
+        return None
+    return cost.problem(
+        f"It waited {show_seconds(cost.seconds)} for slots while an earlier job of this session ran",
+        "That job began before the cell. Interrupting a cell stops only Python's wait, so its job runs on.",
+        f"If it is left over and still runs, {context.snapshot.cancelling} stops all of the session's jobs.",
     )
 
 

@@ -194,6 +194,7 @@ def tiny_tasks(context: Context) -> Problem | None:
     fix, example = (
         stream_fix(run, tasks)
         or _ready_cache_fix(run, filler, tasks)
+        or _own_setting_fix(context, run, tasks)
         or (
             f"Give it about {tasks:,} partitions.",
             f"df = df.coalesce({tasks})  # or lower the count where the code sets it"
@@ -214,6 +215,15 @@ def tiny_tasks(context: Context) -> Problem | None:
         changes,
         example="" if changes else example,
     )
+
+
+def _own_setting_fix(context: Context, run: StageRun, tasks: int) -> tuple[str, str] | None:
+    """For where no one count suits all the queries."""
+    key = context.settings.shuffle_key
+    if not (run.query and run.plan.kind == "shuffle" and run.query.shuffle_partitions == run.stage.tasks):
+        return None
+    fix = f"Its count comes from {key}. Lower that to about {tasks:,} for this query alone."
+    return fix, f'spark.conf.set("{key}", {tasks})'
 
 
 @rule(

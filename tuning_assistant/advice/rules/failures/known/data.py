@@ -101,13 +101,27 @@ RULES = (
         "old-dates",
         Kind.OLD_DATES,
         "Spark 3 will not guess how to treat a date that Spark 2 treated differently",
-        "Either the data has dates before 1582 or timestamps before 1900, or a pattern parses a text differently "
-        "in the new parser.",
-        "For old dates, set spark.sql.parquet.datetimeRebaseModeInRead or InWrite, and int96RebaseMode likewise, "
+        "The data has dates before 1582 or timestamps before 1900, for which the two use different calendars.",
+        "Set spark.sql.parquet.datetimeRebaseModeInRead or InWrite, and int96RebaseMode likewise, "
         "to CORRECTED, or to LEGACY for files shared with Spark 2 or Hive. Avro has the same keys under "
-        "spark.sql.avro. For a pattern, correct it or set "
-        "spark.sql.legacy.timeParserPolicy=LEGACY.",
+        "spark.sql.avro.",
         has_error_class=True,
+    ),
+    known_rule(
+        "date-pattern",
+        Kind.DATE_PATTERN,
+        "A date's pattern does not fit the text, although Spark 2 would have let it pass",
+        "From Spark 3 a pattern must match the whole text. yyyy-MM-dd no longer takes a time after it, or a month of "
+        "one digit.",
+        "Correct the pattern, or set spark.sql.legacy.timeParserPolicy=LEGACY to parse as Spark 2 did.",
+        has_error_class=True,
+    ),
+    known_rule(
+        "udf-columns",
+        Kind.UDF_COLUMNS,
+        "A pandas function returned other columns than its schema declares",
+        "Spark matches them by name, or by position if the returned DataFrame has no names.",
+        "Make the returned columns and the schema agree. The error lists those that differ.",
     ),
     known_rule(
         "schema-mismatch",
@@ -149,7 +163,8 @@ RULES = (
         "A value in the data could not be cast, parsed or computed",
         "Under ANSI mode, which is the default from Spark 4, or a reader's FAILFAST, one such row fails the job.",
         "Clean those rows, or use the try_ form of the function that failed, which gives null. Examples are try_cast, "
-        "try_divide, try_multiply and try_parse_json, and get() for an index. No memory setting helps.",
+        "try_divide, try_multiply and try_parse_json, and get() for an index. For a file, read it in the mode "
+        "PERMISSIVE. No memory setting helps.",
         has_error_class=True,
     ),
     known_rule(
