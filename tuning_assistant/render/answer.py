@@ -53,10 +53,10 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
     cell, runtime = prediction.snapshot.cell, prediction.today.runtime
     if cell and cell.outcome != "finished":
         ended = "was interrupted" if cell.outcome == "interrupted" else f"failed with {cell.error or 'an error'}"
-        told = f"This cell {ended} after {show_seconds(cell.seconds)}."
+        said = f"This cell {ended} after {show_seconds(cell.seconds)}."
         if cell.outcome == "interrupted" and prediction.snapshot.is_mid_job:  # Jupyter's interrupt stops only Python
-            return f"{told} Its job is still running. {prediction.snapshot.cancelling} stops all of the session's jobs."
-        return told + " The figures are for what had run." * bool(runtime)
+            return f"{said} Its job is still running. {prediction.snapshot.cancelling} stops all of the session's jobs."
+        return said + " The figures are for what had run." * bool(runtime)
     if runtime is None:
         if cell and prediction.snapshot.workload:
             return f"This cell took {show_seconds(cell.seconds)}, and ran no Spark job."

@@ -126,3 +126,13 @@ def test_cores_that_are_too_few_for_a_task_run_none():
     assert ta.Tuner(reserved).what_if(problem.changes).runtime.seconds == pytest.approx(6 * 30, rel=0.15)
     quiet("task-cpus", replace(reserved, conf=reserved.conf | {"spark.task.resource.gpu.amount": "1"}))
     quiet("task-cpus", run(stage([30] * 4, 4), cores=3, conf={"spark.task.cpus": "2"}, nodes=4))
+
+
+def test_a_fixed_count_that_mostly_waits_is_told_to_give_its_executors_back():
+    work, service = stage([20] * 16, 16), {"spark.shuffle.service.enabled": "true"}
+    problem = fires("idle-executors", run(work, conf=service, pause_seconds=3600))
+    assert (problem.severity, problem.changes["spark.dynamicAllocation.maxExecutors"]) == ("warning", "4")
+    assert not fires("idle-executors", run(work, pause_seconds=600)).changes
+    quiet("idle-executors", run(work, conf=service, pause_seconds=200))
+    quiet("idle-executors", run(stage([3600] * 16, 16), conf=service, pause_seconds=600))
+    quiet("idle-executors", run(work, conf=service | {"spark.dynamicAllocation.enabled": "true"}, pause_seconds=3600))

@@ -8,15 +8,18 @@ from tuning_assistant.advice.rule import Context, Problem, rule
 from tuning_assistant.advice.stakes import MATERIAL_SHARE, assignments, weigh
 from tuning_assistant.analysis.stage_runs import StageRun
 from tuning_assistant.model.containers import slots_per_executor
-from tuning_assistant.model.demand import IDLE, INITIAL, MAXIMUM, MINIMUM, TRACKING
+from tuning_assistant.model.demand import DYNAMIC, IDLE, INITIAL, MAXIMUM, MINIMUM, TRACKING
 from tuning_assistant.model.work.cores import Cores
 from tuning_assistant.model.work.supply import release_times
+from tuning_assistant.snapshot.workload import Executor
 from tuning_assistant.spark.settings import Changes
 from tuning_assistant.units import counted, show_mb, show_seconds
 
 SLOW_START_WARNING_SECONDS = 30.0
 PINNED_SECONDS = 10.0  # past the idle time-out
 PINNED_WARNING_SECONDS = 600.0
+IDLE_SECONDS, IDLE_WARNING_SECONDS = 300.0, 1800.0
+_SHORT_PAUSE_SECONDS = 60  # dynamic allocation keeps executors through it
 _NEW_SESSION_MS = 30_000
 _LONGEST_RAMP_SECONDS = 120  # Spark's requests double every second, so a longer wait is the cluster's
 _CACHED_IDLE = "spark.dynamicAllocation.cachedExecutorIdleTimeout"
@@ -102,7 +105,7 @@ def pinned_executors(context: Context) -> Problem | None:
         return None
     idle_seconds, changes, holds = settings.seconds(IDLE), dict[str, str | None](), []
     kept = f"{max(math.ceil(idle_seconds * _PINNED_IDLE_FACTOR), 1)}s"
-    start, end = _longest_pause(context)
+    start, end = max(_pauses(context), key=_length)
     earlier = [stage for stage in workload.stages if (stage.submitted_at or 0) < start]
     if not settings.is_set(_CACHED_IDLE) and any(stage.cached_rdds for stage in earlier):
         changes[_CACHED_IDLE] = kept
@@ -111,8 +114,7 @@ def pinned_executors(context: Context) -> Problem | None:
     if tracks and not settings.is_set(_TRACKED_IDLE) and any(stage.totals.shuffle_write_bytes for stage in earlier):
         changes[_TRACKED_IDLE] = kept
         holds.append("shuffle files")
-    stayed = [one for one in workload.executors if one.added_at <= start and (one.removed_at or end) >= end]
-    count, seconds = len(stayed) - settings.integer(MINIMUM), (end - start) / 1000
+    count, seconds = len(_stayed(context, start, end)) - settings.integer(MINIMUM), (end - start) / 1000
     if not changes or count < 1 or seconds - idle_seconds < PINNED_SECONDS:
         return None
     wasteful = seconds - idle_seconds >= max(PINNED_WARNING_SECONDS, MATERIAL_SHARE * context.job_seconds)
@@ -125,6 +127,48 @@ def pinned_executors(context: Context) -> Problem | None:
         changes,
         example="df.unpersist()  # once it is no longer needed" if _CACHED_IDLE in changes else "",
     )
+
+
+@rule(
+    "idle-executors",
+    topic="Allocation",
+    reads="A whole application's pauses between jobs, without dynamic allocation",
+    threshold="Beyond their first minute, they take 5 min and half of its life; warning from 30 min",
+    fix="Dynamic allocation; `spark.stop()`",
+)
+def idle_executors(context: Context) -> Problem | None:
+    workload, today = context.workload, context.today
+    if today.demand.dynamic or today.is_local or workload.is_selection or context.snapshot.cell:
+        return None
+    held_from = min((each.added_at for each in workload.executors), default=0)
+    pauses = [(held_from, job.started_at or 0) for job in workload.jobs[:1] if job.id == 0] + _pauses(context)
+    idle_seconds = sum(max(_length(each) / 1000 - _SHORT_PAUSE_SECONDS, 0) for each in pauses)
+    life_seconds, (start, end) = ((workload.seen_until or 0) - held_from) / 1000, max(pauses, key=_length)
+    count = len(_stayed(context, start, end))
+    if count < 2 or idle_seconds < max(IDLE_SECONDS, life_seconds / 2):
+        return None
+    changes: Changes = {DYNAMIC: "true", MINIMUM: "1", MAXIMUM: str(max(count, today.demand.target or 0))}
+    fix = "Turn dynamic allocation on. After a pause, a job then waits some seconds for its executors."
+    if workload.uses_cache or not context.settings.flag("spark.shuffle.service.enabled"):
+        changes, fix = {}, "Call spark.stop() when the work is done. Dynamic allocation would release only those "
+        fix += "that hold no cache" + " and no shuffle files" * (not workload.uses_cache) + "."
+    return Problem(
+        "warning" if idle_seconds >= IDLE_WARNING_SECONDS else "info",
+        f"{count:,} executors were held for {show_seconds(life_seconds)}, and jobs ran for "
+        f"{show_seconds(context.job_seconds)}",
+        f"With a fixed count they keep {show_mb(count * today.grant.container_mb)} from others between jobs. "
+        f"The longest pause was {show_seconds((end - start) / 1000)}.",
+        fix,
+        changes,
+    )
+
+
+def _stayed(context: Context, start: int, end: int) -> list[Executor]:
+    return [one for one in context.workload.executors if one.added_at <= start and (one.removed_at or end) >= end]
+
+
+def _length(pause: tuple[int, int]) -> int:
+    return pause[1] - pause[0]
 
 
 def _waited_seconds(cores: Cores, start: int, end: int, wanted_cores: int) -> float:
@@ -157,8 +201,8 @@ def _readier(context: Context, run: StageRun) -> tuple[Changes, str]:
     return {INITIAL: str(executors)}, f"Set {INITIAL}={executors}, so that they start with the session."
 
 
-def _longest_pause(context: Context) -> tuple[int, int]:
-    """Return the longest time in which no job is known to have run."""
+def _pauses(context: Context) -> list[tuple[int, int]]:
+    """Return the times in which no job is known to have run."""
     workload = context.workload
     pauses, busy_until = [(0, 0)], 0
     for job, following in zip(workload.jobs, (*workload.jobs[1:], None), strict=False):
@@ -172,4 +216,4 @@ def _longest_pause(context: Context) -> tuple[int, int]:
             pauses.append((busy_until, min(stopped, default=workload.seen_until or 0)))
         elif following and following.id == job.id + 1:
             pauses.append((busy_until, following.started_at or 0))
-    return max(pauses, key=lambda pause: pause[1] - pause[0])
+    return pauses
