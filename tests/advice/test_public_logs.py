@@ -3,6 +3,9 @@
 import pytest
 
 import tuning_assistant as ta
+from tools.provoked.checks import fires, quiet
+from tuning_assistant.advice.diagnosis import diagnose
+from tuning_assistant.render.answer import where_time_went
 
 NDS, HEAP = "rapids/nds_q72_dataproc_2_2.zstd", "spark.executor.memory"
 
@@ -18,9 +21,20 @@ def test_a_survey_keeps_the_executors_that_a_single_wave_fills(log):
 
 
 def test_time_outside_sql_is_told_by_its_stage(log):
-    assert "23 min, went to stage 5 (treeAggregate at IDF.scala:55)" in " ".join(
-        repr(ta.load(log("emr/emr.zip")).diagnose()).split()
+    assert "23 min, went to stage 5 (treeAggregate at IDF.scala:55)" in where_time_went(
+        diagnose(ta.load(log("emr/emr.zip"))._predictor)
     )
+
+
+def test_a_parameter_search_that_runs_one_task_at_a_time_is_found(log):
+    """Its random forests take 10 of its 62 minutes, on one of 32 slots."""
+    assert 300 < fires("serial-small-stages", ta.load(log("emr/emr.zip"))).seconds < 600
+    quiet("serial-small-stages", ta.load(log("spark/application_1628109047826_1317105")))
+
+
+def test_a_run_that_did_not_spill_is_not_moved_into_a_spill(log):
+    told = repr(ta.load(log(NDS)).recommend(cluster=ta.describe(nodes=[ta.Node(16, 57776, 8)])))
+    assert "spill" not in told and "in place of the run's 2.5 GiB" in told and "in place of 2." not in told
 
 
 def test_a_heap_that_sixteen_tasks_cannot_share_is_not_called_free(log):

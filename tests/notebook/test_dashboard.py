@@ -218,6 +218,24 @@ def test_a_bare_size_is_read_as_the_screen_shows_sizes():
     send(dashboard, {OVERHEAD: "2", HEAP: "1.5", "spark.sql.files.maxPartitionBytes": "64"})
     assert list(dashboard.changes.values()) == ["2g", "1536m", "64m"]
     assert send(dashboard, {OVERHEAD: "512"})["controls"][OVERHEAD]["text"] == "512m"
+    send(dashboard, {HEAP: "8 GB", "spark.sql.shuffle.partitions": "1,000"})
+    assert (dashboard.changes[HEAP], dashboard.changes["spark.sql.shuffle.partitions"]) == ("8g", "1000")
+
+
+def test_a_suggestions_reasons_go_with_the_next_move_and_come_back_with_undo():
+    dashboard, reason = ta.demo("idle-queue").dashboard(), "as YARN will grant"
+    assert reason in send(dashboard, action="fastest")["cell"]
+    assert reason not in send(dashboard, {"spark.executor.cores": "8"})["cell"] + dashboard.plan.export()
+    assert reason in send(dashboard, action="undo")["cell"]
+
+
+def test_a_findings_gain_says_what_it_holds_for_beside_another_plan():
+    dashboard = ta.demo("idle-queue").dashboard()
+    assert send(dashboard, action="apply 0")["head"].count("by itself") == 1
+    assert send(dashboard, {"spark.executor.cores": "2"})["head"].count("by itself") == 2
+    send(dashboard, action="pin")
+    view = send(dashboard, {"data_scale": "10"})
+    assert view["head"].count("s data</span>") == 2 and view["outcome"].count("on 10× the data") == 2
 
 
 def test_each_kind_of_allocation_keeps_its_counts():

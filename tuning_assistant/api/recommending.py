@@ -24,7 +24,7 @@ def recommended(today: Prediction, goal: str, diagnosis: Diagnosis | None = None
     if failed := _standing_failure(run, diagnosis or diagnose(Predictor.after(run), rules_on("Failures"))):
         title = failed.problem.title
         if today.origin:  # its cure was sized for other executors
-            return replace(best, advice=f"{title}. Check this plan against its cure in diagnose(). {best.advice}")
+            return replace(best, advice=f"{title}. Check this plan against its cure among the findings. {best.advice}")
         # Work that mostly failed says too little of a whole run for anything else to be tuned by it.
         is_all_there_is = today.saw_failure and today.data_scale == 1
         if failed.after and (is_all_there_is or min(progress_to(failed.after, best), default=1) < 1):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tuning_assistant.api.survey.results import Survey
 
 _RUNS_LISTED = 200
-_WIDE = {"style": {"description_width": "220px"}, "layout": {"width": "560px", "max_width": "98%"}}
+_WIDE = {"style": {"description_width": "150px"}, "layout": {"width": "490px", "max_width": "98%"}}
 _STYLE = """<style>
 .ta-survey-tabs .lm-TabBar-tab { flex: 0 1 auto !important; padding: 0 16px !important }
 .ta-survey-tabs .widget-readout { pointer-events: none }
@@ -107,7 +107,7 @@ class SurveyDashboard(widgets.VBox):  # type: ignore[misc]
                 values = values if each.value in values else [each.value, *values]
                 self._limits[each.key] = _slider(each.label, values, each.value), each.value
         self._fixed = widgets.Checkbox(
-            description="Give each job its new settings", disabled=not self._survey.fixes, **_WIDE
+            description="Give each job its new settings", disabled=not self._survey.fixes, indent=False
         )
         sliders = [self._workers, *(slider for slider, _ in self._limits.values())]
         self._starts = {control: control.value for control in (*sliders, self._fixed)}

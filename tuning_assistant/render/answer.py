@@ -94,8 +94,8 @@ def answer(diagnosis: Diagnosis, prediction: Prediction) -> str:
         why = f", with {more:,} tasks at once in place of {slots:,}" if more > slots else ""
         return f"{took}. {it[0].upper()}{it[1:]} can take about {predicted(best.after)}{why}."
     if top := max((each for each in diagnosis.found if each.seconds), key=lambda each: each.seconds or 0, default=None):
-        where = "of that" if (top.seconds or 0) <= runtime.observed + outside else "around them, in the notebook,"
-        return f"{took}. Up to {show_seconds(top.seconds or 0)} {where} could be saved."
+        where = "of that" if (top.seconds or 0) <= runtime.observed + outside else "around them, in the notebook"
+        return f"{took}. One fix could save up to {show_seconds(top.seconds or 0)} {where}."
     if any(each.problem.severity != "info" for each in diagnosis.found):
         return f"{took}. {where_time_went(diagnosis)}".strip()
     return f"{took}, and nothing was found that slows {them} much. {where_time_went(diagnosis)}".strip()
@@ -133,8 +133,8 @@ def where_time_went(diagnosis: Diagnosis) -> str:
     return ""
 
 
-def leads(diagnosis: Diagnosis) -> list[Lead]:
-    """Return the findings that cost something. The first also says what to do."""
+def leads(diagnosis: Diagnosis, plan: Prediction | None = None) -> list[Lead]:
+    """Return the findings that cost something, as they stand beside a plan. The first also says what to do."""
     promised = next(filter(_saves_much, diagnosis.found), None)  # by the heading
     chosen = [
         (at, each)
@@ -153,7 +153,11 @@ def leads(diagnosis: Diagnosis) -> list[Lead]:
                 keys = listed([*problem.changes, *problem.yarn])
                 detail += f" The button changes {keys}. The tab All findings shows a cure in the code."
         stake = _stake(each)
-        stake += " by itself" * bool(found and stake.startswith("saves about"))  # the gains do not add up
+        alone = (each.after.changes, each.after.conditions) if each.after else None
+        if plan and plan.data_scale != 1 and stake.startswith("saves"):
+            stake += " on today's data"
+        elif found or (plan and plan.changes_anything and alone != (plan.changes, plan.conditions)):
+            stake += " by itself" * stake.startswith("saves about")  # the gains do not add up
         found.append(Lead(at, each, text, detail, stake))
     return found
 

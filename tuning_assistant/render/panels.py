@@ -10,7 +10,7 @@ from tuning_assistant.model.assumptions import assumptions
 from tuning_assistant.model.containers import Container, in_cluster_mode
 from tuning_assistant.model.neighbours import neighbours, other_applications, rooms_for_others
 from tuning_assistant.model.packing import TighterFit, tighter_fit
-from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.prediction import Prediction, Predictor
 from tuning_assistant.privacy.settings import hide_secrets
 from tuning_assistant.render import answer, chart_rows, live, sentences
 from tuning_assistant.render.html import fill
@@ -47,7 +47,7 @@ def head(
         "head",
         answer=answer.answer(diagnosis, prediction),
         is_failure=answer.failure(diagnosis),
-        leads=answer.leads(diagnosis),
+        leads=answer.leads(diagnosis, prediction),
         applied=applied,
         notices=[*filter(None, told), *sentences.notices(prediction)],
         error=error,
@@ -64,14 +64,21 @@ def _new_risks(prediction: Prediction) -> list[Note]:
 def outcome(prediction: Prediction, pinned: Prediction | None, *, with_price: bool) -> str:
     def row(name: str, plan: Prediction) -> tuple[str, str, list[str]]:
         grant, runtime = plan.grant, None if plan.saw_failure else plan.runtime
-        changes = ", ".join(f"{key.rpartition('.')[2]} {value}" for key, value in _changed(plan).items())
+        changed = _changed(plan) if name != "Today" else {}
+        changes = ", ".join(f"{key.rpartition('.')[2]} {value}" for key, value in changed.items())
         time = ""
         if runtime:
             time = sentences.time_range(runtime) if plan.changes_anything else show_seconds(runtime.observed)
+            time += f" on {plan.data_scale:,g}× the data" * (plan.data_scale != 1)
         count = sentences.executor_range(grant)
         return name, cut(changes, 70), [count, f"{plan.slots:,}", show_mb(grant.used_mb), time]
 
-    plans = [row("Today", prediction.today), row("Pinned", pinned), row("On the sliders", prediction)] if pinned else []
+    plans = []
+    if pinned:
+        today, data = prediction.today, (prediction.data_scale, prediction.growing)
+        if prediction.data_scale != 1:
+            today = Predictor.after(prediction).evaluate({}, None, None, *data)
+        plans = [row("Today", today), row("Pinned", pinned), row("On the sliders", prediction)]
     return fill(
         "outcome",
         verdict=sentences.plain_grant(prediction),

@@ -50,10 +50,12 @@ def curve(prediction: Prediction) -> ChartData:
             tip = f"{counted(count, 'executor')}: {time_range(point)}"
             rows.append({"mark": "curve", "executors": count, **times, "tip": tip})
     points = [("today", had, runtime.observed), ("plan", planned, runtime.seconds)][: 1 + prediction.changes_anything]
-    top_seconds = max(each[2] for each in points)
+    points = points[prediction.data_scale != 1 :]  # today's run is on no curve for other data
+    top_seconds = max(*(each[2] for each in points), *(unit * row.get("high", 0) for row in rows), 0)
     for text, executors, seconds in points:
-        # Of two points that are close, the lower has its label beneath it.
-        is_under = points[1:] and text == min(points, key=lambda each: each[2])[0] and seconds > top_seconds / 2
+        # Of two points, the lower has its label beneath it if there is room. So has one at the very top.
+        is_lower = points[1:] and text == min(points, key=lambda each: each[2])[0]
+        is_under = seconds > top_seconds * (0.3 if is_lower else 0.85)
         point_row = {"executors": executors, "time": seconds / unit, "text": text, "plan": text == "plan"}
         rows.append({"mark": "point", **point_row, "under": bool(is_under)})
     if ceiling is not None and ceiling <= most:

@@ -295,7 +295,7 @@ def _executors(prediction: Prediction) -> str:
     grant, target = prediction.grant, prediction.demand.target
     count = executor_range(grant)
     if target is None or (prediction.demand.dynamic and not _has_tasks(prediction) and target > grant.executors):
-        return f"up to {count} executor{'' if count == '1' else 's'}"
+        return "no executors" if count == "0" else f"up to {count} executor{'' if count == '1' else 's'}"
     if target == grant.executors == 2:
         return "both executors you ask for"
     if target == grant.executors:

@@ -19,7 +19,8 @@ KUBERNETES = "kubeflow/eventlog_v2_spark-cc4d115f011443d787f03a71a476a745"
 # Model-labelled, from each log's stages. Every other log gives nothing.
 JUDGED = {
     # An hour of even, CPU-bound tasks. They read S3, which shows as RACK_LOCAL.
-    "emr/emr.zip": {"single-core-executors": "info"},
+    # It ends in ten minutes of random forests, on one task at a time.
+    "emr/emr.zip": {"serial-small-stages": "warning", "single-core-executors": "info"},
     # repartition(2) writes 10 GB on two of four slots.
     KUBERNETES: {"too-few-tasks": "warning", "single-core-executors": "info"},
     # Most splits of the scan are empty, and one reads 57 MiB.
@@ -27,7 +28,11 @@ JUDGED = {
     # A 10 s idle time-out releases the executors between the shell's commands.
     "rapids/eventlog_4nodes_8cores_dynamic_alloc.zstd": {"slow-start": "info"},
     # It asked for 8 executors, and its log adds 5.
-    "spark/application_1516285256255_0012": {"executors-not-granted": "info", "single-core-executors": "info"},
+    "spark/application_1516285256255_0012": {
+        "executors-not-granted": "info",
+        "single-core-executors": "info",
+        "idle-executors": "info",
+    },
     # Spark's own test of speculation: one task of four takes a minute.
     "spark/application_1628109047826_1317105": {"skew": "warning", "single-core-executors": "info"},
 }

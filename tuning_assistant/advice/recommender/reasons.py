@@ -15,7 +15,7 @@ _AIMS = {
     "balanced": "The best trade of time against cost",
     "cheapest": "The plan with the fewest resource-hours",
 }
-_UNMEASURED = "with today's memory per task. See diagnose() for fixes that change it."
+_UNMEASURED = "with today's memory per task. The findings have fixes that change it."
 
 
 def summary(goal: str, today: Prediction, best: Prediction) -> str:
@@ -37,7 +37,7 @@ def _aim(goal: str, today: Prediction, best: Prediction) -> str:
         return f"{found}. Executor settings do nothing under a local master, so none were tried.{hint}"
     if not best.changes:
         if not today.grant.executors:
-            return "Nothing changes: YARN would start none of the plans that were tried. See diagnose() for why."
+            return "Nothing changes: YARN would start none of the plans that were tried. The findings say why."
         if not today.has_work:
             return f"Nothing changes: no job has run, and no size gets clearly more slots {_UNMEASURED}"
         if today.allocation and today.grant.executors < (today.demand.target or 0) and goal != "cheapest":
@@ -49,7 +49,7 @@ def _aim(goal: str, today: Prediction, best: Prediction) -> str:
         whose = "That cluster's sizes, with the run's SQL settings," if today.origin else "Today's settings"
         return (
             f"{whose} are already good: no other size, count or partitioning is clearly better for "
-            "this goal. The findings cover other settings."
+            f"the {goal} plan. The findings cover other settings."
         )
     if not today.has_work:
         gives_back = goal == "balanced" and best.grant.slots < today.grant.slots
@@ -112,13 +112,14 @@ def _memory_reason(key: str, today: Prediction, best: Prediction) -> str:
         for plan in (seen, best)
     )
     memory, whose = best.memory, "the run's " * (seen is not today)
+    part = "heap" if key == shapes.HEAP else "overhead"
     need_mb = memory and (memory.heap_need_mb if key == shapes.HEAP else memory.overhead_need_mb)
-    change = f"Each task gets {show_mb(after_mb)} in place of {whose}{show_mb(before_mb)}"
+    change = f"Each task gets {show_mb(after_mb)} of {part} in place of {whose}{show_mb(before_mb)}"
     if memory and after_mb > before_mb and (memory.ran_out_of_heap if key == shapes.HEAP else memory.was_killed):
         failure = "tasks ran out of heap" if key == shapes.HEAP else "executors were killed for their memory"
         return f"{change}: {failure}, and how much more they need is not known."
     if abs(after_mb - before_mb) <= 0.1 * before_mb:
-        return f"Each task keeps about {show_mb(after_mb)}."
+        return f"Each task keeps about {show_mb(after_mb)} of {part}."
     size_mb = after_mb * slots_per_executor(best.settings)
     if need_mb and need_mb > 1.05 * size_mb and after_mb > before_mb:
         return f"{change}. That leaves no headroom, but few machines hold a larger executor."

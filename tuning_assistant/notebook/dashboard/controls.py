@@ -11,7 +11,7 @@ from tuning_assistant.notebook.dashboard.draft import Draft
 from tuning_assistant.notebook.dashboard.stops import admin_steps
 from tuning_assistant.spark.catalog import INT_MAX
 from tuning_assistant.spark.settings import Settings, spelled
-from tuning_assistant.units import MIB, spell_size
+from tuning_assistant.units import MIB, parse_bytes, respell_size, spell_size
 
 NO_LIMIT = "no limit"
 _LEAST_MB = 256  # nobody means a heap or an overhead below this
@@ -112,6 +112,8 @@ class Size(SparkControl):
         if re.fullmatch(r"\d{1,5}(\.\d{1,3})?", text):
             is_gib = not self.key.startswith("spark.sql.") and float(text) < _LEAST_MB
             text = spell_size(round(float(text) * 1024) * (MIB if is_gib else 1024))
+        elif parse_bytes(text, None) is None:
+            text = respell_size(text) or text
         super().move(draft, text)
 
 

@@ -1,5 +1,6 @@
 """The plan on screen and every way to change it, with its history."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from tuning_assistant.notebook.dashboard.fixes import Fixes
 from tuning_assistant.privacy.secrets import HIDDEN
 
 _MOST_UNDONE = 100
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")  # as the screen writes counts
 
 
 class Editor:
@@ -26,14 +28,13 @@ class Editor:
         self.pinned: tuple[Draft, Prediction] | None = None
         self._last_key: str | None = None
         if before:
-            wanted = before.draft
+            wanted = before.draft.copy()
         elif planned := predictor.snapshot.planned:
             spark = {key: value for key, value in planned.spark.items() if HIDDEN not in (value or "")}
             wanted = Draft(spark, dict(planned.yarn), planned.workers, planned.data_scale, planned.growing)
         else:
             return
         if not set(wanted.growing) <= predictor.snapshot.work.table_rows.keys():
-            wanted = wanted.copy()
             wanted.data_scale, wanted.growing = 1, ()
         try:
             self.take(wanted)
@@ -51,7 +52,8 @@ class Editor:
 
     def move(self, key: str, text: str) -> None:
         draft = self.draft.copy()
-        self.controls[key].move(draft, text.strip())
+        text = text.strip()
+        self.controls[key].move(draft, text.replace(",", "") if _THOUSANDS.fullmatch(text) else text)
         self.take(draft, key)
 
     def set_changes(self, changes: Mapping[str, object]) -> None:
@@ -71,15 +73,5 @@ class Editor:
         kept = {} if now.has_work else dict(now.changes)
         predictor = Predictor(replace(now.snapshot, conf=dict(now.settings.conf))) if kept else Predictor.after(now)
         best = recommended(predictor.evaluate({}, *now.conditions), goal, self.fixes.diagnosis)
-        reasons = {(key, best.changes[key]): reason for key, reason in best.reasons.items()}
-        self.take(
-            Draft(
-                kept | best.changes,
-                draft.yarn,
-                draft.workers,
-                draft.data_scale,
-                draft.growing,
-                reasons=reasons,
-                advice=best.advice,
-            )
-        )
+        conditions = draft.yarn, draft.workers, draft.data_scale, draft.growing
+        self.take(Draft(kept | best.changes, *conditions, advice=best.advice, advised=best.reasons))

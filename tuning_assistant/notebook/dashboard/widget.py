@@ -241,7 +241,7 @@ class Dashboard(anywidget.AnyWidget):
         diagnosis, prediction = self._editor.fixes.diagnosis, self._prediction
         has_answer = prediction.has_work or answer.failure(diagnosis) or prediction.snapshot.cell
         lines = [answer.answer(diagnosis, prediction)] if has_answer else []
-        for number, lead in enumerate(answer.leads(diagnosis), 1):
+        for number, lead in enumerate(answer.leads(diagnosis, prediction), 1):
             location = lead.found.problem.location
             where = f" ({location.line})" if location and location.line else ""
             lines.append(

@@ -36,7 +36,7 @@ ASSUMED = {
     # The cluster
     "no-cluster": "no cluster facts: the requested executors are taken as granted, with no rounding or limit.",
     "cluster-as-now": "cluster: the log does not record it, so the grant is for the cluster as it is now.",
-    "unconfirmed": "{name}: {value}.",
+    "unconfirmed": "{name}: {value:glossed}.",
     "configured-nodes": (
         "nodes: {count:#worker} of {memory_mb:,} MiB and {vcores:#vcore}, the configured size. "
         "Give nodes= to settle it."

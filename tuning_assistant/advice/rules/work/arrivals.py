@@ -63,7 +63,8 @@ def slow_start(context: Context) -> Problem | None:
         f"Stage {run.stage.id} began with {counted(began_with, 'slot')} for {counted(run.stage.tasks, 'task')}, and "
         f"came to have {run.peak_slots:,}. Spark does not record how much of the wait was the cluster's.",
         fix
-        or "They were asked for in good time, so look for a full cluster, nodes being added, or large files to copy.",
+        or "They were asked for in good time, so look for a limit of the queue, a full cluster, nodes being added, "
+        "or large files to copy.",
         changes,
     )
 
