@@ -133,6 +133,36 @@ def test_a_row_that_a_function_fails_on_is_neither_kept_nor_diagnosed(kernel, fu
     assert told in fires("failed-tasks", tuner).evidence and "Smith" not in str(tuner._predictor.snapshot)
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "ValueError(f'1 error\\n\\nname\\n  not valid: {x}')",
+        "type('BadRecord', (Exception,), {})(f'cannot handle {x}')",
+        "RuntimeError(f'call for {x}: 429 Too Many Requests')",
+        "OSError(f'{x}: No space left on device')",
+    ],
+)
+def test_no_part_of_a_functions_message_about_a_row_is_kept(kernel, error):
+    kernel.run(f"def refuse(x): raise {error}")
+    _, tuner = failed(kernel, "spark.range(1).select(F.udf(refuse)(F.lit('Smith'))).collect()")
+    assert tuner.diagnose()[0].id == ("disk-full" if "space" in error else "failed-tasks")
+    assert "Smith" not in str(tuner._predictor.snapshot)
+
+
+def test_values_that_spark_makes_into_names_are_not_kept(kernel):
+    kernel.run("people = rows.limit(4).withColumn('who', F.when(F.col('k') > 1, 'Smith').otherwise('Ann Smith'))")
+    kernel.run("people.write.partitionBy('who').parquet('people')")
+    kernel.run(
+        """%%tune
+rows.select("k", F.lit("Smith"), F.lit("ann@x.Smith"), F.create_map(F.lit("a"), "id").Smith).distinct().count()
+people.groupBy("k").pivot("who").agg(F.sum("id").alias("s"), F.max("id").alias("m")).fillna(0).distinct().count()
+spark.read.parquet("people/who=Ann Smith").count()"""
+    )
+    snapshot = on_screen(kernel)[1]._predictor.snapshot
+    assert "Smith" not in str(snapshot) and "who=*" in str(snapshot)
+    assert ("k", "<expression>") in {each.keys for query in snapshot.work.queries for each in query.plan}
+
+
 def test_an_interrupted_cell_says_that_its_job_runs_on_and_the_next_that_it_waited(kernel):
     kernel.run("nap = F.udf(lambda _: time.sleep(6)); threading.Timer(2, os.kill, (os.getpid(), 2)).start()")
     heading, _ = failed(kernel, "spark.range(0, 2, 1, 2).select(nap('id')).collect()")

@@ -5,7 +5,7 @@ is known to be about the platform.
 import re
 from bisect import bisect_left
 
-from tuning_assistant.privacy.literals import without_literals
+from tuning_assistant.privacy.literals import without_literals, without_partitions
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.spark.messages import Kind, recognise
 
@@ -13,11 +13,15 @@ _THROWN = re.compile(
     r"""(?<![\w.$/-]) (?P<name> (?:[a-z_]\w{0,60}\.){0,12} (?:[A-Z][\w$]{0,120})? (?:Exception|Error) )
         (?: :[ \t]* | $ ) (?P<tag> \[[A-Z_.0-9]{6,120}\] )?
       | (?<=:\ ) (?P<bare_tag> \[[A-Z]+_[A-Z_.0-9]{2,120}\] )
-      | ^(?P<python> [A-Za-z_][\w.]{0,100}[a-z]):(?=\ )""",
+      | (?: (?<=Caused\ by:\ ) | (?<=\):\ ) | \A )  # where a class stands, whatever its name
+        (?: (?:[a-z_]\w{0,60}\.){2,12} [A-Z][\w$]{0,120} | ERROR\ \w{5} ) :(?=\ )
+      | ^(?P<python> [A-Za-z_][\w.]{0,100}):(?=\ )""",
     re.X | re.M,
 )
 _MESSAGE_END = re.compile(
-    r"\n(?:\s*\n|\s+at\ |\s*\.\.\.\ \d|[^a-z\n]{0,20}\d\d:\d\d:\d\d|Driver\ stacktrace|\s*File\ \")", re.X
+    r"""\n(?: \s*\n | \s+at\ [\w.$/@<>-]+\.[\w$<>]+\( | \s*\.\.\.\ \d | [^a-z\n]{0,20}\d\d:\d\d:\d\d
+        | Driver\ stacktrace | \s*File\ " | During\ handling\ of | The\ above\ exception )""",
+    re.X,
 )
 _ABOUT_THE_PLATFORM = re.compile(
     r"(OutOf\w*Memory|StackOverflow|Import|ModuleNotFound|NoClassDefFound|NoSuch(Method|Field)|Py4JNetwork|Linkage"
@@ -43,7 +47,6 @@ _HARMLESS_START = re.compile(
 )
 # A statement or a plan that follows the message.
 _CONTEXT = re.compile(r"\s*(== (SQL|DataFrame)|;\s*\n).*", re.S)
-_PARTITION = re.compile(r"(?<=/)(\w+)=[^/\s]+")  # a value in a partition's path
 _MOST_LINES = 30
 _ABOUT_ROWS = {
     *(Kind.DATABASE_ROWS, Kind.TABLE_CONSTRAINT, Kind.BAD_VALUE, Kind.MERGE_DUPLICATES),
@@ -56,7 +59,7 @@ def without_data(text: str) -> str:
     >>> without_data("Lost task 3.0: java.lang.NumberFormatException: For input string: Smith")
     'Lost task 3.0: java.lang.NumberFormatException: (hidden)'
     """
-    text = _PARTITION.sub(r"\1=*", _QUOTING.sub(_unquoted, text))
+    text = without_partitions(_QUOTING.sub(_unquoted, text))
     # Python's own exceptions may have any name, which only a traceback shows to be one.
     thrown = [each for each in _THROWN.finditer(text) if not each["python"] or _ends_traceback(text, each.start())]
     parts, position = [], 0
@@ -75,7 +78,7 @@ def _unquoted(match: re.Match[str]) -> str:
 
 
 def _ends_traceback(text: str, at: int) -> bool:
-    before = text[max(at - 1000, 0) : at].splitlines()[-4:]
+    before = text[max(at - 2000, 0) : at].splitlines()[-12:]
     return bool(before) and before[-1].startswith((" ", "\t")) and any('File "' in line for line in before)
 
 
@@ -91,7 +94,11 @@ def _message(thrown: re.Match[str], message: str) -> str:
     lines, told = body.split("\n"), _kinds(thrown[0] + body)
     if told == _kinds(thrown[0]):
         return f"{' ' * bool(tag)}{HIDDEN}{ending}"
-    if told - _kinds(thrown[0]) <= _ABOUT_ROWS:
+    # A function on the rows may put one into any message, and a limit that it meets is not the storage's.
+    is_from_function = _ends_traceback(thrown.string, thrown.start()) and "PythonException" in thrown.string
+    if is_from_function and told == {Kind.THROTTLED}:
+        return HIDDEN + ending
+    if is_from_function or told - _kinds(thrown[0]) <= _ABOUT_ROWS:
         return f"{' ' * bool(tag)}{_telling_words(thrown[0], body, told)} {HIDDEN}{ending}"
     dropped = 0
     while dropped < min(len(lines), _MOST_LINES) and _kinds("\n".join([thrown[0], *lines[dropped + 1 :]])) == told:

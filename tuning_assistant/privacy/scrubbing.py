@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from tuning_assistant.privacy.errors import without_data
+from tuning_assistant.privacy.literals import without_partitions
 from tuning_assistant.privacy.secrets import HIDDEN
 from tuning_assistant.privacy.settings import hide_secrets, secret_values
 from tuning_assistant.privacy.text import safe_code, safe_label, safe_lines
@@ -41,9 +42,18 @@ def without_secrets(snapshot: Snapshot) -> Snapshot:
         label=clean(snapshot.label),
         messages=_each(clean, snapshot.messages),
         notebook=_cleaned_source(snapshot.notebook, clean),
-        workload=_cleaned_workload(workload, clean) if workload and values else workload,
+        workload=workload and _without_partitions(_cleaned_workload(workload, clean) if values else workload),
         cluster=cluster and _cleaned_names(cluster, lambda text: safe_label(clean(text))),
     )
+
+
+def _without_partitions(workload: Workload) -> Workload:
+    """A scan's path is whole until now, so that its files could be listed."""
+
+    def scan(each: Scan) -> Scan:
+        return replace(each, location=each.location and without_partitions(each.location))
+
+    return replace(workload, queries=_each(lambda each: replace(each, scans=_each(scan, each.scans)), workload.queries))
 
 
 def without_source(snapshot: Snapshot) -> Snapshot:

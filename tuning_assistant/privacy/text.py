@@ -24,6 +24,7 @@ _SECRET_IN_CODE = re.compile(
 )
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _READ_CHARS = 50_000
+_BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")  # within one report, these do not end an exception's message
 _CAUSE = re.compile(r"\nCaused by: (?:\S+PythonException: Traceback.*\n(?: .*\n)+)?(.+)")
 # These may stand deep in a container's report: in the end of its log, or in Kubernetes' list of statuses.
 _FATAL = re.compile(r"java\.lang\.(?:OutOfMemory|StackOverflow)Error.{0,80}|OOMKilled|No space left on device")
@@ -64,7 +65,7 @@ def safe_lines(lines: Iterable[str], limit: int = 500) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=256)  # thousands of tasks may fail alike
 def failure_text(text: str) -> str:
     """Return a failure's reason without its stack trace, and its root cause if that comes later."""
-    text = without_data(text[:_READ_CHARS])
+    text = without_data(_BLANK_LINES.sub("\n", text[:_READ_CHARS]))
     lines = text.partition("\n\tat ")[0].strip().splitlines() or [""]
     # A Python traceback gives its cause last.
     is_python = any("Traceback" in line for line in lines[:3])

@@ -4,6 +4,8 @@ import pytest
 
 import tuning_assistant as ta
 from tests.advice.failure_texts import aborted, in_driver, in_task
+from tuning_assistant.privacy.text import failure_text
+from tuning_assistant.sources.yarn.diagnostics import diagnostic_lines
 
 TEXTS = {
     "not-spark": "Container [pid=31,containerID=container_1714500000000_0042_01_000002] is running beyond physical memory limits. "
@@ -300,3 +302,17 @@ def test_what_an_error_quotes_is_neither_kept_nor_diagnosed(text, cause):
     explained = ta.explain(text)
     assert [each.id for each in explained] == [cause] and "Smith" not in str(explained._snapshot)
     assert "not on the workers" not in explained[0].evidence
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        'com.fasterxml.jackson.core.JsonParseException: Bad token\n at [Source: (byte[])"{"name":"Smith"}"; line: 1]',
+        "java.sql.SQLException: Failed\n\tat a.B.c(B.java:1)\nCaused by: ERROR 22001: Could not shrink 'Smith'",
+        "java.lang.RuntimeException: bad address:\n\nSmith Street\nat Smith (rear door)",
+        "com.shop.BadRow: Smith",
+    ],
+)
+def test_a_message_is_hidden_to_its_end_whatever_its_class(reason):
+    for text in (reason, in_task(reason)):
+        assert "Smith" not in failure_text(text) + "".join(diagnostic_lines(text))

@@ -9,6 +9,7 @@ from tuning_assistant.snapshot.workload import Stage
 from tuning_assistant.sources.plans.arguments import described
 from tuning_assistant.sources.plans.metrics import NAMES
 from tuning_assistant.sources.plans.nodes import Node
+from tuning_assistant.sources.plans.values import without_values
 
 _ID = re.compile(r"(?<=#)\d+|plan_id=\d+")
 _SUBQUERIES = ("Subquery", "SubqueryBroadcast", "SubqueryAdaptiveBroadcast")
@@ -20,7 +21,7 @@ def operators(root: Node, stages: Sequence[Stage]) -> tuple[Operator, ...]:
     nodes = _parents_first(root)
     places = {node: at for at, node in enumerate(nodes)}
     ran_in = _stages_of(nodes, stages)
-    plan = []
+    plan, cleaned = [], without_values(nodes)
     for node in nodes:
         name, metrics = short_name(node.name), dict[str, int]()
         for metric, value in node.metrics.items():
@@ -34,7 +35,7 @@ def operators(root: Node, stages: Sequence[Stage]) -> tuple[Operator, ...]:
                 subqueries=tuple(places[child] for child in later if child.name in _SUBQUERIES) or (),
                 metrics=metrics,
                 stages=ran_in.get(node, ()),
-                **described(name, _ID.sub("0", node.text) if len(node.text) < 1000 else node.text),
+                **described(name, cleaned(_ID.sub("0", node.text) if len(node.text) < 1000 else node.text)),
             )
         )
     return tuple(plan)
