@@ -235,7 +235,16 @@ def test_a_findings_gain_says_what_it_holds_for_beside_another_plan():
     assert send(dashboard, {"spark.executor.cores": "2"})["head"].count("by itself") == 2
     send(dashboard, action="pin")
     view = send(dashboard, {"data_scale": "10"})
-    assert view["head"].count("s data</span>") == 2 and view["outcome"].count("on 10× the data") == 2
+    assert view["head"].count("s data</span>") == 2 and "On 10× the data" in view["outcome"]
+    assert len(re.findall(r"\d min \(", view["outcome"])) == 3
+    send(dashboard, action="restore")
+    assert dashboard.plan._prediction.data_scale == 10
+
+
+def test_an_administrators_change_that_another_fix_makes_needless_is_called_so():
+    dashboard = ta.demo("idle-queue").dashboard()
+    assert "no more executors" not in send(dashboard, action="apply 1")["head"]
+    assert "no more executors" in send(dashboard, action="apply 0")["head"]
 
 
 def test_each_kind_of_allocation_keeps_its_counts():

@@ -24,6 +24,7 @@ _RUNS_LISTED = 200
 _WIDE = {"style": {"description_width": "150px"}, "layout": {"width": "490px", "max_width": "98%"}}
 _STYLE = """<style>
 .ta-survey-tabs .lm-TabBar-tab { flex: 0 1 auto !important; padding: 0 16px !important }
+.ta-survey-tabs .widget-html-content { min-width: 0 }
 .ta-survey-tabs .widget-readout { pointer-events: none }
 </style>"""  # ipywidgets loses a value that is typed beside a slider of choices
 _MEANINGS = {  # by the start of a slider's label

@@ -1,10 +1,12 @@
 """The text of the dashboard's heading and tabs."""
 
+import contextlib
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from tuning_assistant.advice.diagnosis import Diagnosis
+from tuning_assistant.errors import TuningError
 from tuning_assistant.model import yarn
 from tuning_assistant.model.assumptions import assumptions
 from tuning_assistant.model.containers import Container, in_cluster_mode
@@ -43,6 +45,7 @@ def head(
     told = [*notices, not prediction.changes and prediction.advice, sentences.engines(prediction)]
     told += [] if sentences.is_unpredictable(prediction) else sentences.caveats(prediction)
     told += worded(_new_risks(prediction))
+    told += ["With your other changes, the administrator's gives you no more executors."] * _is_needless(prediction)
     return fill(
         "head",
         answer=answer.answer(diagnosis, prediction),
@@ -55,6 +58,17 @@ def head(
     )
 
 
+def _is_needless(prediction: Prediction) -> bool:
+    """Whether the plan's changes of the scheduler leave its grant as it is without them."""
+    keys = prediction.yarn
+    if not (keys and prediction.changes and prediction.cluster and all(".scheduler." in key for key in keys)):
+        return False
+    with contextlib.suppress(TuningError):  # the plan may name a queue that only those changes make
+        without = Predictor.after(prediction).evaluate(prediction.changes, None, *prediction.conditions[1:])
+        return 0 < without.grant.executors == prediction.grant.executors
+    return False
+
+
 def _new_risks(prediction: Prediction) -> list[Note]:
     """Return the warnings about memory that today's settings and data do not have."""
     known = {each.kind for each in prediction.today.memory.warnings} if prediction.today.memory else set()
@@ -64,29 +78,32 @@ def _new_risks(prediction: Prediction) -> list[Note]:
 def outcome(prediction: Prediction, pinned: Prediction | None, *, with_price: bool) -> str:
     def row(name: str, plan: Prediction) -> tuple[str, str, list[str]]:
         grant, runtime = plan.grant, None if plan.saw_failure else plan.runtime
-        changed = _changed(plan) if name != "Today" else {}
-        changes = ", ".join(f"{key.rpartition('.')[2]} {value}" for key, value in changed.items())
+        changed = (f"{key.rpartition('.')[2]} {value}" for key, value in _changed(plan).items() if key != "data_scale")
+        changes = ", ".join(changed)
         time = ""
         if runtime:
             time = sentences.time_range(runtime) if plan.changes_anything else show_seconds(runtime.observed)
-            time += f" on {plan.data_scale:,g}× the data" * (plan.data_scale != 1)
         count = sentences.executor_range(grant)
         return name, cut(changes, 70), [count, f"{plan.slots:,}", show_mb(grant.used_mb), time]
 
-    plans = []
-    if pinned:
-        today, data = prediction.today, (prediction.data_scale, prediction.growing)
-        if prediction.data_scale != 1:
-            today = Predictor.after(prediction).evaluate({}, None, None, *data)
-        plans = [row("Today", today), row("Pinned", pinned), row("On the sliders", prediction)]
+    named = {"Today": prediction.today, "Pinned": pinned, "On the sliders": prediction} if pinned else {}
+    plans = [row(name, _on_the_data_of(prediction, plan)) for name, plan in named.items()]
     return fill(
         "outcome",
         verdict=sentences.plain_grant(prediction),
         plans=plans,
+        data_scale=prediction.data_scale,
         price=sentences.price(prediction) if with_price else None,
         keeps_price=not with_price,
         basis=sentences.price_basis(prediction),
     )
+
+
+def _on_the_data_of(prediction: Prediction, plan: Prediction) -> Prediction:
+    data = prediction.data_scale, prediction.growing
+    if (plan.data_scale, plan.growing) == data:
+        return plan
+    return Predictor.after(prediction).evaluate(plan.changes, plan.yarn, plan.workers, *data)
 
 
 def context(snapshot: Snapshot) -> list[str]:

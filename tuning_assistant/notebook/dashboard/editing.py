@@ -61,6 +61,12 @@ class Editor:
         draft.spark = dict(Predictor.after(self.prediction).evaluate(changes, draft.yarn, draft.workers).changes)
         self.take(draft)
 
+    def restore(self, pinned: Draft) -> None:
+        """Take a pinned plan, for the data that is on screen."""
+        draft, data = pinned.copy(), (self.draft.data_scale, self.draft.growing)
+        draft.data_scale, draft.growing = data
+        self.take(pinned if (pinned.data_scale, pinned.growing) == data else draft)
+
     def undo(self) -> None:
         if self.history:
             *earlier, draft = self.history

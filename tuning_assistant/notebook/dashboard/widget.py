@@ -175,7 +175,7 @@ class Dashboard(anywidget.AnyWidget):
         elif action == "undo":
             editor.undo()
         elif action == "restore" and editor.pinned:
-            editor.take(editor.pinned[0])
+            editor.restore(editor.pinned[0])
         elif action in ("pin", "unpin"):
             editor.pinned = (editor.draft, editor.prediction) if action == "pin" else None
 
