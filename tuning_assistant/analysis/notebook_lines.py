@@ -100,8 +100,14 @@ class Lines:
         """Return the last assignment that leads to all of these actions."""
         shared = set.intersection(*(set(self.leading_to(action)) for action in actions))
         own = {frame for action in actions for frame in action.frames}
+        # What a loop assigns again is another DataFrame in each turn.
+        changing = {found[1] for each in shared if (found := re.match(r"\s+(\w+) *=[^=].*\b\1\b", each.text))}
         assigning = [
-            each for each in shared if re.match(r"\w+ *=[^=]", each.text) and (each.cell, each.number) not in own
+            each
+            for each in shared
+            if (found := re.match(r"(\w+) *=[^=]", each.text))
+            and found[1] not in changing
+            and (each.cell, each.number) not in own
         ]
         last = max(assigning, key=lambda each: (each.cell, each.number), default=None)
         return last and self.line(last.cell, last.number)

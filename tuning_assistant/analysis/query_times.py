@@ -4,6 +4,7 @@ A stage's wall time is known. Spark times only some operators, and fuses most in
 of a stage's time is divided among them by the rows that each handled, and is marked as an estimate.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -243,4 +244,13 @@ def _has_no_bound(operator: Operator) -> bool:
 def pairs(step: Step) -> int:
     """Return how many pairs of rows a join without keys compares."""
     left, right = (each.rows or 0 for each in (*step.inputs, step, step)[:2])
-    return left * right
+    if step.name != "CartesianProduct" or not (run := step.main_run):
+        return left * right
+    if step.rows is not None and not step.operator.columns:
+        return step.rows
+    # There is a task for each pair of partitions, and a side that is computed in it counts its rows again.
+    counters = (
+        next((each for each in side.subtree() if "rows" in each.operator.metrics), side) for side in step.inputs
+    )
+    again = sum(run in each.runs for each in counters)
+    return max(round(left * right / math.sqrt(run.stage.tasks) ** again), step.rows or 0)

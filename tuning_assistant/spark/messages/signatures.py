@@ -64,6 +64,7 @@ WORDINGS = {
         | could not serialize object: indexerror: tuple index out of range""",
     Kind.ARROW_VERSION: r"arrow legacy ipc format | bytebuffer\.allocate .{0,200}? messageserializer\.readmessage",
     Kind.LIBRARY_VERSION: r"""has no attribute 'iteritems' | module 'numpy' has no attribute
+        | cannot import name '\w{1,60}' from '(?:pandas|numpy|pyarrow)
         | was removed in the numpy 2 | numpy\.(?:dtype|ndarray) size changed
         | casting to unit-less dtype 'datetime64' | numpy\.core\.multiarray failed to import""",
     Kind.UDF_TYPE: r"expected zero arguments for construction of classdict",

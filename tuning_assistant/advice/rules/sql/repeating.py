@@ -22,6 +22,7 @@ _MOST_EMPTY_TASK_SECONDS = 3 * PYTHON_SECONDS
 _READ_BYTES_A_SECOND = 40e6  # of compressed files, by one task
 _MERGED = 4  # partitions for each task
 _LOOP = r"^\s*(for|while)\b|\bfor \w+ in\b"
+_FOR_MANY_COLUMNS = ("StringIndexer", "Imputer")
 _LOOKED_UP = 40  # the notebook's line is sought for only this many of the costliest steps
 
 
@@ -35,6 +36,11 @@ def action_loop(context: Context) -> Iterator[Suspect]:
         first = loop[0]
         scan = max((step for step in first.steps if step.operator.is_scan), key=lambda step: step.seconds, default=None)
         if scan is None or not scan.tables or _grows(loop):  # an iterative method builds on its last result
+            continue
+        call, _, site = first.query.description.partition(" at ")
+        action, estimator = action_of(context, first), site.partition(".scala")[0]
+        is_mllibs = action and action.call in ("fit", "summary", "evaluate") and ".scala" in site
+        if call.lower().endswith("checkpoint") or (is_mllibs and estimator not in _FOR_MANY_COLUMNS):
             continue
         tested = next((step.operator.columns for step in first.named("Filter") if step.operator.columns), ())
         key = (*tested, *scan.operator.other_keys, "key")[0]
@@ -59,6 +65,9 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             fix = "Write all the rows in one go. Where they are files, partitionBy can give each value its own folder."
             example = "# Take the write out of the loop, and give it the rows of all the turns."
             in_sql = f"INSERT INTO target SELECT ... FROM {frame(scan)}  -- once, for all the values"
+        if estimator in _FOR_MANY_COLUMNS:
+            fix = f"Give all the columns to one {estimator}, which then reads the table once."
+            example, in_sql = f'{estimator}(inputCols=names, outputCols=[name + "_out" for name in names])', ""
         total = covered_ms((timed.started_at, timed.ended_at) for timed in loop) / 1000  # threads' queries overlap
         steps_of_all = tuple(step for timed in loop for step in timed.steps)
         if _read_apart(steps_of_all):  # one query would do the same work, and only fill the slots better
@@ -69,6 +78,7 @@ def action_loop(context: Context) -> Iterator[Suspect]:
         elif is_by_column:  # one query reads all the columns, where each turn's filter may have skipped its own
             slots = max((run.possible_slots for run in scan.runs), default=1)
             total -= scan.metric("bytes") / _READ_BYTES_A_SECOND / slots
+            total -= seconds_of(*(step for step in steps_of_all if "percentile_approx" in step.operator.functions))
         yield Suspect(
             scan,
             total - 2 * total / len(loop),
@@ -78,7 +88,7 @@ def action_loop(context: Context) -> Iterator[Suspect]:
             fix,
             example,
             in_sql,
-            made_by=(_LOOP,),
+            made_by=(rf"\b{estimator}\(",) * (estimator in _FOR_MANY_COLUMNS) + (_LOOP,),
             also=steps_of_all,
             hides=("recomputed", "text-rescans", "filter-not-pushed", "no-pruning", "big-collect"),
             is_doubtful=is_distinct,
@@ -152,11 +162,16 @@ def recomputed(context: Context) -> Iterator[Suspect]:
             continue
         if _only_reads_a_cache(step):
             continue
-        told |= inside
         actions = [action for each, _ in runs if (action := action_of(context, each.timed))]
         places = len({each.frames for each in actions}) or len({each.timed.query.description for each, _ in runs})
-        if places == 1 and step.subtree()[-1].name == "Scan ExistingRDD" and _checkpoints(context, step, runs[-1][0]):
+        scans = [[below for below in each.subtree() if below.operator.is_scan] for each, _ in runs]
+        reads_rdd = any(each.name == "Scan ExistingRDD" for each in scans[-1])
+        if places == 1 and reads_rdd and _checkpoints(context, step, runs[-1][0]):
             continue  # each turn of a loop reads the checkpoint of the one before
+        read = [{name for each in own for name in each.operator.columns} for own in scans]
+        if places == 1 and all(read) and not set.intersection(*read):
+            continue  # each turn works on another column
+        told |= inside
         line = context.lines.last_shared(actions) if actions else None
         name = line.variable if line and line.variable else "df"
         repeated, turns = sum(sorted(seconds for _, seconds in runs)[:-1]) * 0.85, [each.timed for each, _ in runs]
@@ -196,7 +211,7 @@ def _merged_tasks(step: Step) -> int:
 def _grows(turns: list[TimedQuery]) -> bool:
     """Whether each query builds on the one before."""
     sizes = [len(each.steps) for each in turns]
-    return len(turns) > 2 and sizes[-1] >= 2 * sizes[0] and all(less < more for less, more in pairwise(sizes))
+    return len(turns) > 2 and sizes[-1] >= 1.5 * sizes[0] and all(less < more for less, more in pairwise(sizes))
 
 
 def _growing_loop(step: Step, turns: list[TimedQuery], repeated: float) -> Suspect:

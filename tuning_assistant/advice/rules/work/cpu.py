@@ -16,6 +16,7 @@ from tuning_assistant.analysis.query_times import Step
 from tuning_assistant.analysis.stage_runs import StageRun, room_for
 from tuning_assistant.model.cpu import executors_by_node
 from tuning_assistant.model.prediction import Prediction
+from tuning_assistant.model.work.shuffles import PYTHON_SECONDS
 from tuning_assistant.snapshot.cluster import Worker
 from tuning_assistant.snapshot.plans import Operator
 from tuning_assistant.snapshot.workload import Query, is_python
@@ -63,9 +64,12 @@ df = df.withColumn("name", F.lower(F.trim("name")))"""
 def python_udf(context: Context) -> Problem | None:
     if context.is_pasted:
         return _in_printed_plan(context)
+    stages = _python_stages(context)
+    # An RDD's later stages find their workers running.
+    starts = {run: _WORKER_START_SECONDS if run.query or run is stages[0] else 2 * PYTHON_SECONDS for run in stages}
     costs = [
-        (run, run.job_time(_running_seconds(run) * run.unmeasured_share - _WORKER_START_SECONDS))
-        for run in _python_stages(context)
+        (run, run.job_time(_running_seconds(run) * run.unmeasured_share - starts[run]))
+        for run in stages
         if run.unmeasured_share >= PYTHON_SHARE
         and _was_computing(context, run)
         and (run.query or not has_tiny_tasks(run))
@@ -83,7 +87,7 @@ def python_udf(context: Context) -> Problem | None:
         what, example = "Python UDFs", _built_in(step, is_sql=bool(step and writes_sql(context, step)))
         fix = (
             "Replace the UDFs with Spark's built-in functions, or else with pandas UDFs, which work on "
-            "many rows at once."
+            "many rows at once. Load a model once, outside the function, and join in place of a large dict."
         )
     elif is_by_group := bool(run.query and run.query.has_whole_groups):
         what, example = "Python functions on whole groups", _MANY_GROUPS

@@ -105,7 +105,7 @@ RULES = (
         "python-library-version",
         Kind.LIBRARY_VERSION,
         "This pandas or NumPy does not suit this PySpark or another installed package",
-        "PySpark before 3.4 needs pandas below 2, and older packages use names that NumPy has since removed.",
+        "PySpark before 3.4 needs pandas below 2, and older packages use names that pandas or NumPy has removed.",
         "Install the older pandas or NumPy on the driver and the executors, or use a newer Spark.",
     ),
     known_rule(
