@@ -73,10 +73,10 @@ def test_axe_finds_nothing_serious_on_any_tab(notebook, theme):
 
 
 def test_an_invalid_value_is_explained_and_changes_nothing(notebook):
-    notebook.type("spark.executor.memory", "1.5g")
-    expect(notebook.dashboard.get_by_role("alert")).to_contain_text("spark.executor.memory=1536m")
+    notebook.type("spark.executor.memory", "lots")
+    expect(notebook.dashboard.get_by_role("alert")).to_contain_text("is not a size")
     assert notebook.run(1).strip() == "{}"
-    notebook.type("spark.executor.memory", "1536m")
+    notebook.type("spark.executor.memory", "1.5g")
     expect(notebook.dashboard.get_by_role("alert")).to_have_count(0)
     assert notebook.run(1).strip() == "{'spark.executor.memory': '1536m'}"
 

@@ -6,7 +6,7 @@ _SQL = re.compile(
     r"\b(select\b.*\b(from|where)|insert (into|overwrite)|merge into|delete from|update (\S+ ){1,3}set|copy into"
     r"|cache table|partition ?\("
     r"|where \S+ ?([=<>!]|in\b|like\b)|(create|alter|replace) (\w+ ){0,3}(table|view))"
-    r"|^\W*(select|values|call|with \w+ as)\b|^\W*set \S+ ?=|^Spark Connect|\w ?([=<>!]=?| in \() ?['\"]",
+    r"|^\W*(select|values|call|with \w+ as)\b|^\W*set \S+ ?=|^Spark Connect",
     re.I | re.S,
 )
 _LITERAL = re.compile(
@@ -15,7 +15,7 @@ _LITERAL = re.compile(
     re.X | re.S,
 )
 _PARTITION = re.compile(r"(?<=PartitionData\{)[^}]*|(?<= files in partition \()[^)]*")  # in a compaction's name
-_FOLDER = re.compile(r"(?<=/)(\w+)=(?:[^/\n:,]{1,100}(?=/|\Z)|[^/\s]+)")
+_FOLDER = re.compile(r"(?<=/)(\w+)=[^/\s]+(?:(?: [^/\s:]+){1,3}(?=/))?")
 _READ_CHARS = 5000
 
 

@@ -51,7 +51,7 @@ def _without_partitions(workload: Workload) -> Workload:
     """A scan's path is whole until now, so that its files could be listed."""
 
     def scan(each: Scan) -> Scan:
-        return replace(each, location=each.location and without_partitions(each.location))
+        return replace(each, location=each.location and without_partitions(f"{each.location}/")[:-1])
 
     return replace(workload, queries=_each(lambda each: replace(each, scans=_each(scan, each.scans)), workload.queries))
 

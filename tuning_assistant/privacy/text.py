@@ -23,6 +23,7 @@ _SECRET_IN_CODE = re.compile(
     re.I,
 )
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_COMPARED = re.compile(rf"(\w ?[=<>!]=? ?)(?:{_STRING.pattern})")  # in a name that is no whole statement
 _READ_CHARS = 50_000
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")  # within one report, these do not end an exception's message
 _CAUSE = re.compile(r"\nCaused by: (?:\S+PythonException: Traceback.*\n(?: .*\n)+)?(.+)")
@@ -42,7 +43,7 @@ def safe_text(text: str, limit: int = 200) -> str:
 
 def safe_name(text: str) -> str:
     """Return the name of a job, a stage or a group. Kyuubi and the Thrift server name jobs by their statements."""
-    return safe_text(without_literals(text))
+    return safe_text(_COMPARED.sub(r"\1?", without_literals(text)))
 
 
 def safe_label(text: str) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 import tuning_assistant as ta
 from tests.advice.failure_texts import aborted, in_driver, in_task
-from tuning_assistant.privacy.text import failure_text
+from tuning_assistant.privacy.text import failure_text, safe_name
 from tuning_assistant.sources.yarn.diagnostics import diagnostic_lines
 
 TEXTS = {
@@ -316,3 +316,18 @@ def test_what_an_error_quotes_is_neither_kept_nor_diagnosed(text, cause):
 def test_a_message_is_hidden_to_its_end_whatever_its_class(reason):
     for text in (reason, in_task(reason)):
         assert "Smith" not in failure_text(text) + "".join(diagnostic_lines(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('level=error msg="No space left on device"', "disk-full"),
+        (in_task("java.io.FileNotFoundException: File file:/data/day=1 does not exist"), "local-file"),
+    ],
+)
+def test_hiding_values_leaves_the_words_around_them(text, cause):
+    assert ta.explain(text)[0].id == cause
+
+
+def test_a_jobs_name_loses_what_it_compares_with():
+    assert safe_name("filter: email == 'ann@example.com', step 3") == "filter: email == ?, step 3"
