@@ -187,6 +187,6 @@ def test_a_log_tells_of_a_broadcast_that_timed_out_although_no_task_failed(kerne
     with pytest.raises(CellError, match="Could not execute broadcast"):
         kernel.run(f"spark.range(9).join(F.broadcast({slow}), 'id').count()")
     kernel.run("spark.stop()")
-    assert fires("broadcast-timeout", ta.load(next(folder.glob("local-*")))).changes == {
+    assert fires("broadcast-timeout", ta.load(next(folder.glob("[!.]*")))).changes == {
         "spark.sql.broadcastTimeout": "4"
     }

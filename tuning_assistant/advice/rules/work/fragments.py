@@ -67,7 +67,7 @@ def tiny_tasks(context: Context) -> Problem | None:
     refill = " Unpersist the cache first, or it keeps its partitions." * is_cache
     fix, example = (
         stream_fix(run, tasks)
-        or _ready_cache_fix(run, filler, tasks)
+        or _ready_cache_fix(filler, tasks)
         or _own_setting_fix(context, run, tasks)
         or (
             f"Give it about {tasks:,} partitions.",
@@ -144,13 +144,10 @@ def _small_files(context: Context, cost: Cost) -> Problem:
     )
 
 
-def _ready_cache_fix(run: StageRun, filler: StageRun, tasks: int) -> tuple[str, str] | None:
+def _ready_cache_fix(run: StageRun, tasks: int) -> tuple[str, str] | None:
+    """`run` is the first stage to use a cache, and so seems to fill it, although earlier work may have."""
     scans = [each for each in (run.query.plan if run.query else ()) if each.is_scan and run.stage.id in each.stages]
-    if (
-        filler is not run
-        or run.stage.totals.shuffle_read_bytes
-        or {each.name for each in scans} != {"InMemoryTableScan"}
-    ):
+    if run.stage.totals.shuffle_read_bytes or {each.name for each in scans} != {"InMemoryTableScan"}:
         return None
     return (
         f"It reads a cache of that many partitions, which no setting changes. Cache it again in about {tasks:,}.",
