@@ -27,8 +27,8 @@ def test_time_outside_sql_is_told_by_its_stage(log):
 
 
 def test_a_parameter_search_that_runs_one_task_at_a_time_is_found(log):
-    """Its random forests take 10 of its 62 minutes, on one of 32 slots."""
-    assert 300 < fires("serial-small-stages", ta.load(log("emr/emr.zip"))).seconds < 600
+    """By the log's own times, its small stages of under 2 s take 455 s, nearly all on one of 32 slots."""
+    assert fires("serial-small-stages", ta.load(log("emr/emr.zip"))).seconds == pytest.approx(455 * 31 / 32, rel=0.1)
     quiet("serial-small-stages", ta.load(log("spark/application_1628109047826_1317105")))
 
 
